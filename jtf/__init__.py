@@ -1,0 +1,1 @@
+"""Run TensorFlow models and code on JAX, without TensorFlow."""

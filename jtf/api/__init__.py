@@ -1,0 +1,1 @@
+"""TensorFlow's Python surface, thin over the ops."""

@@ -1,0 +1,1 @@
+"""Passes, clustering, lowering and execution."""

@@ -1,0 +1,1 @@
+"""Dtypes, shapes, errors, the graph IR and the op and kernel registries."""

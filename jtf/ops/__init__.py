@@ -1,0 +1,7 @@
+"""One declaration an op, in small files by family. Importing this package registers them all."""
+
+import importlib
+import pkgutil
+
+for _module in pkgutil.walk_packages(__path__, f"{__name__}."):
+    importlib.import_module(_module.name)

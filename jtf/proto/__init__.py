@@ -1,0 +1,1 @@
+"""TensorFlow's protobuf messages, in a private descriptor pool."""

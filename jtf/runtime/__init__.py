@@ -1,0 +1,1 @@
+"""Tensors, variables, eager dispatch, tracing, gradients and loaded models."""
