@@ -1,0 +1,120 @@
+"""Writes tensor bundles. Each file appears whole or not at all, and the index comes last."""
+
+import contextlib
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any, BinaryIO, NamedTuple
+
+import numpy as np
+
+from jtf import proto
+from jtf.core import dtypes as dt
+from jtf.core.dtypes import DType
+from jtf.core.errors import InvalidArgumentError
+from jtf.core.resources import FileAccess
+from jtf.formats.checkpoints.layout import HEADER_KEY, index_path, shard_path, string_crcs
+from jtf.formats.checkpoints.reader import Bundle
+from jtf.formats.checkpoints.slices import Part
+from jtf.formats.checkpoints.table import write_table
+from jtf.formats.files import file_errors, replacing
+from jtf.formats.tensors import encode_shape, require_storable
+from jtf.formats.wire import masked_crc, varint
+
+_BUNDLE_VERSION = 1
+
+
+class Saved(NamedTuple):
+    """A tensor to save; with a `part`, one part of a larger tensor."""
+
+    name: str
+    value: np.ndarray
+    dtype: DType | None = None
+    part: Part | None = None
+
+
+def write_checkpoint(prefix: str | Path, tensors: Iterable[Saved]) -> None:
+    entries: dict[bytes, Any] = {}
+    # Both files are complete before either takes the place of an earlier one.
+    with (
+        replacing(Path(index_path(prefix))) as index,
+        replacing(Path(shard_path(prefix, 0, 1))) as shard,
+    ):
+        for saved in tensors:
+            _write_tensor(shard, saved, entries)
+        index.write(_index(entries, shard_count=1))
+        index.flush()
+
+
+def _write_tensor(shard: BinaryIO, saved: Saved, entries: dict[bytes, Any]) -> None:
+    value, part = saved.value, saved.part
+    dtype = saved.dtype or dt.as_dtype(value.dtype)
+    require_storable(dtype)
+    key, number = saved.name.encode(errors="surrogateescape"), dtype.as_datatype_enum
+    if part and part.shape != value.shape:
+        raise InvalidArgumentError.because(
+            f"'{saved.name}' has shape {list(value.shape)}, but its slice has {list(part.shape)}"
+        )
+    if part and part.shape != part.full_shape:
+        full_shape = encode_shape(part.full_shape)
+        whole = proto.BundleEntryProto(dtype=number, shape=full_shape, slices=[part.encode()])
+        _add_entry(entries, key, whole)
+        key = part.key(key)
+    entry = proto.BundleEntryProto(dtype=number, shape=encode_shape(value.shape))
+    entry.offset = shard.tell()
+    entry.crc32c = _write_strings(shard, value) if dtype is dt.string else _write_raw(shard, value)
+    entry.size = shard.tell() - entry.offset
+    _add_entry(entries, key, entry)
+
+
+def _write_raw(shard: BinaryIO, value: np.ndarray) -> int:
+    data = np.ascontiguousarray(value).reshape(-1).view(np.uint8)
+    shard.write(data.data)
+    return masked_crc(data)
+
+
+def _write_strings(shard: BinaryIO, value: np.ndarray) -> int:
+    lengths, joined = [len(item) for item in value.flat], b"".join(value.flat)
+    of_lengths, crc = string_crcs(lengths, joined)
+    shard.writelines([*map(varint, lengths), of_lengths, joined])
+    return crc
+
+
+def _add_entry(entries: dict[bytes, Any], key: bytes, entry: Any) -> None:
+    earlier = entries.setdefault(key, entry)
+    if earlier is entry and key != HEADER_KEY:
+        return
+    is_same_tensor = (earlier.dtype, earlier.shape) == (entry.dtype, entry.shape)
+    if not (is_same_tensor and earlier.slices and entry.slices):
+        raise InvalidArgumentError.because(
+            f"the name {key!r} is empty or is used twice", "give each tensor a name of its own"
+        )
+    earlier.slices.extend(entry.slices)
+
+
+def _index(entries: dict[bytes, Any], shard_count: int) -> bytes:
+    header = proto.BundleHeaderProto(num_shards=shard_count, version={"producer": _BUNDLE_VERSION})
+    messages = {HEADER_KEY: header, **entries}
+    return write_table({key: message.SerializeToString() for key, message in messages.items()})
+
+
+def merge_checkpoints(sources: Sequence[str], prefix: str, delete_folders: bool = False) -> None:
+    """Moves the shards of several bundles under one prefix, and gives them one index."""
+    entries: dict[bytes, Any] = {}
+    shards: list[Path] = []
+    for source in sources:
+        bundle = Bundle(source, FileAccess())
+        for key, entry in bundle.entries.items():
+            entry.shard_id += len(shards)
+            _add_entry(entries, key, entry)
+        shards += map(bundle.shard, range(bundle.header.num_shards))
+    with replacing(Path(index_path(prefix))) as index:
+        index.write(_index(entries, len(shards)))
+        for number, shard in enumerate(shards):
+            shard.replace(shard_path(prefix, number, len(shards)))
+    for source in map(Path, set(sources) - {prefix}):
+        with file_errors(source):
+            Path(index_path(source)).unlink()
+        if delete_folders:
+            # A folder that still holds other files stays.
+            with contextlib.suppress(OSError):
+                source.parent.rmdir()

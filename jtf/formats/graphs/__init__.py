@@ -1,0 +1,1 @@
+"""GraphDefs and FunctionDefs, to and from the IR."""

@@ -1,0 +1,220 @@
+"""A GraphDef's function library. A function is instantiated when named, and built when used."""
+
+from collections.abc import Hashable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from jtf.core import registry
+from jtf.core.dtypes import DType
+from jtf.core.errors import NotFoundError, OpError
+from jtf.core.graph import CALL, Attrs, Body, Function, Node, Value, argument
+from jtf.core.opdef import Effect
+from jtf.core.resources import ResourceStore
+from jtf.core.shapes import UNKNOWN_SHAPE
+from jtf.formats.attrs import decode_attr, decode_attrs
+from jtf.formats.graphs.builder import Builder, output_args
+from jtf.formats.graphs.order import NodeTable, malformed, source_of
+from jtf.formats.tensors import decode_dtype
+
+OUTPUT_NAMES = "_output_names"
+"""On a node in a function whose op is not registered: how the file names each of its ports."""
+
+_LAST_PRODUCER_WITHOUT_SCALAR_PLACEHOLDERS = 21
+_LASTING_EFFECTS = Effect.WRITE | Effect.IO | Effect.ASSERT
+_BOOKKEEPING = frozenset(
+    {
+        "_acd_function_control_output",
+        "_class",
+        "_cloned",
+        "_collective_manager_ids",
+        "_handle_dtypes",
+        "_handle_shapes",
+        "_has_manual_control_dependencies",
+        "_lower_using_switch_merge",
+        "_num_original_outputs",
+        "_output_shapes",
+        "_read_only_resource_inputs",
+        "_stateful_parallelism",
+        "_user_specified_name",
+    }
+)
+
+
+class Library:
+    """The functions of one GraphDef. With `whole`, their nodes keep all that the file says."""
+
+    def __init__(self, graph_def: Any, store: ResourceStore | None, whole: bool = False) -> None:
+        self.graph_def = graph_def
+        self.store = store
+        self.whole = whole
+        self.definitions = {each.signature.name: each for each in graph_def.library.function}
+        self._instances: dict[Hashable, LibraryFunction] = {}
+        self._producer = graph_def.versions.producer
+
+    def function(self, name: str, attrs: Attrs) -> "LibraryFunction":
+        """The function with its placeholders filled from `attrs`."""
+        if name not in self.definitions:
+            raise NotFoundError.because(
+                f"function '{name}' is not in the graph's library", "export the graph again"
+            )
+        definition = self.definitions[name]
+        bindings = {attr.name: _binding(name, attr, attrs) for attr in definition.signature.attr}
+        key = (name, *map(_hashable, bindings.values()))
+        if key not in self._instances:
+            self._instances[key] = LibraryFunction(self, definition, bindings)
+        return self._instances[key]
+
+    def op_and_attrs(self, node_def: Any, bindings: Attrs | None = None) -> tuple[str, Attrs]:
+        """What a NodeDef means today, whichever version of TensorFlow wrote it."""
+        op, stored = node_def.op, node_def.attr
+        names = sorted(stored if self.whole else set(stored) - _BOOKKEEPING)
+        attrs = {name: self._decode(stored[name], bindings) for name in names}
+        if op in self.definitions:
+            function = self.function(op, attrs)
+            private = {name: value for name, value in attrs.items() if name.startswith("_")}
+            signature = {"Tin": function.input_dtypes, "Tout": function.output_dtypes}
+            return CALL, {"f": function, **signature, **private}
+        if self._has_no_scalar_shape(op) and attrs.get("shape", ()) == ():
+            attrs["shape"] = UNKNOWN_SHAPE
+        return op, attrs
+
+    def _decode(self, value: Any, bindings: Attrs | None) -> Any:
+        try:
+            return decode_attr(value, self.function, bindings)
+        except OpError:
+            if not self.whole:
+                raise
+            # A pass that only rearranges nodes can carry a value that jtf could not run.
+            return value
+
+    def _has_no_scalar_shape(self, op: str) -> bool:
+        """Whether the op dates from when an empty `shape` meant an unknown one."""
+        if self.whole:
+            return False
+        is_old = self._producer <= _LAST_PRODUCER_WITHOUT_SCALAR_PLACEHOLDERS
+        return op == "Variable" or (op == "Placeholder" and is_old)
+
+
+def _binding(function_name: str, attr: Any, attrs: Attrs) -> Any:
+    if attr.name in attrs:
+        return attrs[attr.name]
+    if attr.HasField("default_value"):
+        return decode_attr(attr.default_value)
+    raise NotFoundError.because(
+        f"function '{function_name}' needs the attribute '{attr.name}'",
+        "set it where the function is referred to",
+    )
+
+
+def _hashable(value: Any) -> Hashable:
+    if isinstance(value, tuple):
+        return tuple(map(_hashable, value))
+    if isinstance(value, np.ndarray):
+        return value.dtype, value.shape, tuple(value.flat)
+    return value
+
+
+class LibraryFunction(Function):
+    """A FunctionDef with values for its attributes."""
+
+    def __init__(self, library: Library, definition: Any, bindings: Attrs) -> None:
+        self.library = library
+        self.definition = definition
+        self.bindings = bindings
+        signature = definition.signature
+        super().__init__(
+            signature.name, lambda: _BodyBuilder(self).body(), decode_attrs(definition.attr)
+        )
+        self.input_dtypes = sum(map(self.arg_dtypes, signature.input_arg), ())
+        self.output_dtypes = sum(map(self.arg_dtypes, signature.output_arg), ())
+
+    def arg_dtypes(self, arg: Any) -> tuple[DType, ...]:
+        """The dtypes of the tensors in one ArgDef of the signature."""
+        try:
+            if arg.type_list_attr:
+                return tuple(self.bindings[arg.type_list_attr])
+            dtype = self.bindings[arg.type_attr] if arg.type_attr else decode_dtype(arg.type)
+            return (dtype,) * (self.bindings[arg.number_attr] if arg.number_attr else 1)
+        except (KeyError, TypeError):
+            raise NotFoundError.because(
+                f"function '{self.name}' has no attribute that gives the type of '{arg.name}'",
+                "export the graph again",
+            ) from None
+
+
+def output_names(node: Node) -> list[str]:
+    """For each output of a node, the name of the argument that it belongs to."""
+    if node.op != CALL:
+        return [arg.name for arg in output_args(node.op, node.attrs)]
+    callee = node.attrs["f"]
+    args = callee.definition.signature.output_arg
+    return [arg.name for arg in args for _ in callee.arg_dtypes(arg)]
+
+
+class _BodyBuilder(Builder):
+    def __init__(self, function: LibraryFunction) -> None:
+        super().__init__(NodeTable(function.definition.node_def), function.library.store)
+        self.function = function
+        self.origin = f"in function '{function.name}'"
+        self.scope = f"{function.name}/"
+        self.arguments: Mapping[str, list[Value]] = {
+            arg.name: [argument(arg.name, dtype) for dtype in function.arg_dtypes(arg)]
+            for arg in function.definition.signature.input_arg
+        }
+
+    def body(self) -> Body:
+        definition = self.function.definition
+        results = [self._result_edge(arg.name) for arg in definition.signature.output_arg]
+        kept = [f"^{name}" for name in sorted(definition.control_ret.values())]
+        kept += [f"^{node.name}" for node in self.table.node_defs if self._always_runs(node.op)]
+        self.build([*results, *kept])
+        return Body(
+            inputs=[value for values in self.arguments.values() for value in values],
+            outputs=[self.read(value) for edge in results for value in self.values(edge)],
+            targets=self.controls(kept),
+        )
+
+    def _result_edge(self, name: str) -> str:
+        if name not in self.function.definition.ret:
+            raise malformed(f"function '{self.function.name}' does not say what '{name}' is")
+        return self.function.definition.ret[name]
+
+    def _always_runs(self, op: str) -> bool:
+        library = self.function.library
+        if library.whole:
+            return True
+        if op in library.definitions:
+            return library.definitions[op].signature.is_stateful
+        effects = registry.definition(op).effects if registry.is_registered(op) else Effect.NONE
+        return bool(effects & _LASTING_EFFECTS)
+
+    def is_supplied(self, edge: str) -> bool:
+        return source_of(edge) in self.arguments
+
+    def op_and_attrs(self, node_def: Any) -> tuple[str, Attrs]:
+        op, attrs = self.function.library.op_and_attrs(node_def, self.function.bindings)
+        return op, attrs if registry.is_registered(op) else {**attrs, OUTPUT_NAMES: []}
+
+    def values(self, edge: str) -> Sequence[Value]:
+        name, _, rest = edge.partition(":")
+        if name in self.arguments:
+            return self._select(self.arguments[name], rest, edge)
+        node = self.nodes[name]
+        if not registry.is_registered(node.op):
+            known = node.attrs[OUTPUT_NAMES]
+            if rest not in known:
+                known.append(rest)
+            return [Value(node, known.index(rest))]
+        arg_name, _, index = rest.partition(":")
+        names = output_names(node)
+        outputs = [value for value, each in zip(node.outputs, names) if each == arg_name]
+        return self._select(outputs, index, edge)
+
+    def _select(self, values: list[Value], index: str, edge: str) -> list[Value]:
+        """One of an argument's tensors, or with no index all of them."""
+        if not index:
+            return values
+        if not index.isdecimal() or int(index) >= len(values):
+            raise malformed(f"'{edge}' is not a tensor {self.origin}")
+        return [values[int(index)]]

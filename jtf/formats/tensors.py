@@ -1,0 +1,143 @@
+"""Dtypes, shapes and tensors, to and from their protobuf messages."""
+
+import itertools
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from jtf import proto
+from jtf.core import dtypes as dt
+from jtf.core.dtypes import DType
+from jtf.core.errors import InvalidArgumentError, ResourceExhaustedError, UnimplementedError
+from jtf.core.shapes import UNKNOWN_SHAPE, TensorShape
+from jtf.formats.wire import damaged, read_varints
+
+MAX_TENSOR_BYTES = 16 << 30
+MAX_RANK = 64
+
+# The field that lists a dtype's values, and the type of one item. The rest use `int_val`.
+_FIELDS: dict[DType, tuple[str, Any]] = {
+    dt.float32: ("float_val", np.float32),
+    dt.float64: ("double_val", np.float64),
+    dt.complex64: ("scomplex_val", np.float32),
+    dt.complex128: ("dcomplex_val", np.float64),
+    dt.float16: ("half_val", np.int32),
+    dt.bfloat16: ("half_val", np.int32),
+    dt.int64: ("int64_val", np.int64),
+    dt.uint32: ("uint32_val", np.uint32),
+    dt.uint64: ("uint64_val", np.uint64),
+    dt.bool_: ("bool_val", np.bool_),
+    dt.string: ("string_val", object),
+}
+
+
+def decode_dtype(number: int) -> DType:
+    """The dtype with this wire number. A reference type gives the type that it refers to."""
+    try:
+        return dt.as_dtype(number)
+    except TypeError:
+        name = proto.DataType.Name(number) if number in proto.DataType.values() else number
+        raise UnimplementedError.because(f"jtf has no dtype {name}") from None
+
+
+def decode_shape(shape: Any) -> TensorShape:
+    if shape.unknown_rank:
+        return UNKNOWN_SHAPE
+    return TensorShape([None if dim.size < 0 else dim.size for dim in shape.dim])
+
+
+def encode_shape(shape: TensorShape | Sequence[int]) -> Any:
+    dims = TensorShape(shape).dims
+    if dims is None:
+        return proto.TensorShapeProto(unknown_rank=True)
+    return proto.TensorShapeProto(dim=[{"size": -1 if size is None else size} for size in dims])
+
+
+def stored_shape(shape: Any, dtype: DType) -> tuple[int, ...]:
+    """The shape of a tensor in a file, once it is known to be one that can be allocated."""
+    sizes = tuple(dim.size for dim in shape.dim)
+    if shape.unknown_rank or len(sizes) > MAX_RANK or any(size < 0 for size in sizes):
+        raise InvalidArgumentError.because(
+            f"a stored tensor has the impossible shape {decode_shape(shape)}",
+            "export the file again",
+        )
+    # NumPy also refuses an empty array whose other sizes overflow.
+    overflows = math.prod(filter(None, sizes)) * dtype.size > np.iinfo(np.int64).max
+    if overflows or math.prod(sizes) * dtype.size > MAX_TENSOR_BYTES:
+        raise ResourceExhaustedError.because(
+            f"a stored {dtype.name} tensor of shape {list(sizes)} is over the limit of "
+            f"{MAX_TENSOR_BYTES >> 30} GiB",
+            "if the file is not damaged, partition the tensor",
+        )
+    return sizes
+
+
+def require_storable(dtype: DType) -> None:
+    if not dtype.is_numpy_compatible:
+        raise UnimplementedError.because(f"jtf cannot read or write a stored {dtype.name} tensor")
+
+
+def decode_tensor(tensor: Any) -> np.ndarray:
+    """The value of a TensorProto. Do not write to it: it may share the message's bytes."""
+    dtype = decode_dtype(tensor.dtype)
+    require_storable(dtype)
+    shape = stored_shape(tensor.tensor_shape, dtype)
+    count = math.prod(shape)
+    if content := tensor.tensor_content:
+        return _packed_values(content, dtype, count).reshape(shape)
+    values = listed_values(tensor, dtype)
+    if len(values) >= count:
+        return values[:count].reshape(shape)
+    # A short list goes on with its last value, and an empty one with zeros.
+    filler = values[-1] if len(values) else b"" if dtype is dt.string else 0
+    filled = np.empty(count, dtype.numpy)
+    filled[: len(values)] = values
+    filled[len(values) :].fill(filler)
+    return filled.reshape(shape)
+
+
+def listed_values(tensor: Any, dtype: DType) -> np.ndarray:
+    """The values in the field of a TensorProto that belongs to `dtype`, as a vector."""
+    if dtype.is_floating and dtype.size == 1:
+        return np.frombuffer(tensor.float8_val, dtype.numpy)
+    field, item_type = _FIELDS.get(dtype, ("int_val", np.int32))
+    items = getattr(tensor, field)
+    values = np.fromiter(items, item_type, len(items))
+    if dtype.is_complex:
+        return values[: len(values) // 2 * 2].view(dtype.numpy)
+    if field == "half_val":
+        return values.astype(np.uint16).view(dtype.numpy)
+    return values.astype(dtype.numpy, copy=False)
+
+
+def _packed_values(content: bytes, dtype: DType, count: int) -> np.ndarray:
+    if dtype is dt.string:
+        lengths, start = read_varints(content, 0, count)
+        return split_strings(content[start:], lengths)
+    if len(content) != count * dtype.size:
+        raise InvalidArgumentError.because(
+            f"a stored tensor of {count} {dtype.name} values holds {len(content)} bytes",
+            "export the file again",
+        )
+    return np.frombuffer(content, dtype.numpy)
+
+
+def split_strings(joined: bytes, lengths: Sequence[int]) -> np.ndarray:
+    if sum(lengths) != len(joined):
+        raise damaged("the lengths of some stored strings do not add up")
+    bounds = itertools.pairwise(itertools.accumulate(lengths, initial=0))
+    return np.fromiter((joined[start:stop] for start, stop in bounds), object, len(lengths))
+
+
+def encode_tensor(array: np.ndarray, dtype: DType | None = None) -> Any:
+    """A TensorProto. `dtype` is needed only where the array's own does not tell, as for qint8."""
+    dtype = dtype or dt.as_dtype(array.dtype)
+    require_storable(dtype)
+    tensor = proto.TensorProto(dtype=dtype.as_datatype_enum, tensor_shape=encode_shape(array.shape))
+    if dtype is dt.string:
+        tensor.string_val.extend(array.flat)
+    else:
+        tensor.tensor_content = array.astype(dtype.numpy, casting="equiv", copy=False).tobytes()
+    return tensor

@@ -1,0 +1,68 @@
+"""The small encodings that TensorFlow's files share: varints, checksums and messages."""
+
+from typing import Any
+
+import google_crc32c
+from google.protobuf import text_format
+from google.protobuf.message import DecodeError
+
+from jtf.core.errors import DataLossError
+
+_CRC_MASK = 0xA282EAD8
+_LONGEST_VARINT = 10
+
+
+def damaged(what: str) -> DataLossError:
+    return DataLossError.because(what, "download or export the file again")
+
+
+def read_varint(data: bytes | memoryview, position: int) -> tuple[int, int]:
+    """The number at `position`, and the position after it."""
+    number = 0
+    for count, byte in enumerate(data[position : position + _LONGEST_VARINT]):
+        number |= (byte & 0x7F) << (7 * count)
+        if byte < 0x80:
+            return number, position + count + 1
+    raise damaged("a stored number is cut short")
+
+
+def read_varints(data: bytes | memoryview, position: int, count: int) -> tuple[list[int], int]:
+    numbers = []
+    for _ in range(count):
+        number, position = read_varint(data, position)
+        numbers.append(number)
+    return numbers, position
+
+
+def varint(number: int) -> bytes:
+    encoded = bytearray()
+    while number >= 0x80:
+        encoded.append(number & 0x7F | 0x80)
+        number >>= 7
+    encoded.append(number)
+    return bytes(encoded)
+
+
+def masked_crc(*parts: Any) -> int:
+    """The CRC-32C of bytes or byte arrays joined, rotated and offset as TensorFlow stores it."""
+    crc = 0
+    for part in parts:
+        crc = google_crc32c.extend(crc, part)
+    return ((crc >> 15 | crc << 17) + _CRC_MASK) & 0xFFFFFFFF
+
+
+def parse_binary(message_class: Any, data: bytes | memoryview, what: str) -> Any:
+    try:
+        return message_class.FromString(data)
+    except DecodeError:
+        raise damaged(f"{what} is not a valid {message_class.DESCRIPTOR.name}") from None
+
+
+def parse_text(message_class: Any, data: bytes, what: str) -> Any:
+    descriptor = message_class.DESCRIPTOR
+    try:
+        text = data.decode("utf-8-sig")
+        return text_format.Merge(text, message_class(), descriptor_pool=descriptor.file.pool)
+    except (text_format.ParseError, ValueError, RecursionError) as error:
+        reason = str(error)[:200]
+        raise damaged(f"{what} is not a valid {descriptor.name} in text form: {reason}") from None
