@@ -1,0 +1,168 @@
+"""Quotients and remainders, and the products and quotients that treat zero specially."""
+
+from collections.abc import Callable
+
+from jax import lax
+
+from jtf.ops.declare import (
+    COMPLEX,
+    FLOAT,
+    INDEX,
+    REAL,
+    Array,
+    Operand,
+    check,
+    context,
+    is_known,
+    no_gradient,
+    raw,
+    xp,
+)
+from jtf.ops.math.arithmetic import where_else_zero
+from jtf.ops.math.rows import INEXACT, Body, binary, with_tangents
+
+_KNOWN_DIVISOR = "x: T, y: known T"
+
+
+def truncating_divide(x: Array, y: Array) -> Array:
+    """Integer division toward zero."""
+    if context().tracing:
+        return lax.div(*xp.broadcast_arrays(x, y))
+    return (x - xp.fmod(x, y)) // y
+
+
+def _dividing(integers: Body, others: Body) -> Body:
+    def divide(x: Array, y: Array) -> Array:
+        if x.dtype.kind not in "iu":
+            return others(x, y)
+        if x.size and not (is_known(y) and y.all()):
+            check(y != 0, "Integer division by zero", remedy="mask or replace zero divisors")
+        return integers(x, y)
+
+    return divide
+
+
+def _divide(x: Array, y: Array) -> Array:
+    return x / y
+
+
+def _fmod(x: Array, y: Array) -> Array:
+    return xp.fmod(x, y)
+
+
+def _floor_mod(x: Array, y: Array) -> Array:
+    return xp.mod(x, y)
+
+
+_QUOTIENT_PARTIALS = (lambda grad, x, y, z: grad / y, lambda grad, x, y, z: grad * (-x / y / y))
+
+binary("RealDiv", _divide, REAL | COMPLEX, *_QUOTIENT_PARTIALS, kernel_types={"T": INEXACT})
+binary(
+    "Div",
+    _dividing(truncating_divide, _divide),
+    REAL | COMPLEX,
+    *_QUOTIENT_PARTIALS,
+    inputs=_KNOWN_DIVISOR,
+)
+binary(
+    "TruncateDiv",
+    _dividing(truncating_divide, lambda x, y: xp.trunc(_divide(x, y))),
+    REAL | COMPLEX,
+    inputs=_KNOWN_DIVISOR,
+    kernel_types={"T": REAL},
+)
+binary(
+    "FloorDiv",
+    _dividing(lambda x, y: x // y, lambda x, y: xp.floor(_divide(x, y))),
+    REAL | COMPLEX,
+    inputs=_KNOWN_DIVISOR,
+    kernel_types={"T": REAL},
+)
+binary(
+    "FloorMod",
+    _dividing(_floor_mod, _floor_mod),
+    REAL,
+    lambda grad, x, y, z: grad,
+    lambda grad, x, y, z: grad * -raw.FloorDiv(x, y),
+    inputs=_KNOWN_DIVISOR,
+)
+binary("Mod", _dividing(_fmod, _fmod), FLOAT | INDEX, inputs=_KNOWN_DIVISOR)
+binary("TruncateMod", _dividing(_fmod, _fmod), FLOAT | INDEX, inputs=_KNOWN_DIVISOR)
+no_gradient("TruncateDiv", "FloorDiv")
+
+
+def _zero_where(operand: int, body: Body) -> Body:
+    """The body, except that the result is zero wherever one of its operands is."""
+    return lambda *operands: xp.where(operands[operand] == 0, 0, body(*operands))
+
+
+divide_no_nan = with_tangents(
+    _zero_where(1, _divide),
+    lambda t, x, y, z: xp.where(y == 0, 0, t / xp.where(y == 0, 1, y)),
+    lambda t, x, y, z: t * -divide_no_nan(z, y),
+)
+_multiply_no_nan = with_tangents(
+    _zero_where(1, lambda x, y: x * y),
+    lambda t, x, y, z: xp.where(y == 0, 0, t * y),
+    lambda t, x, y, z: t * x,
+)
+_xdivy = with_tangents(
+    _zero_where(0, _divide),
+    lambda t, x, y, z: t * _xdivy((x != 0).astype(x.dtype), y),
+    lambda t, x, y, z: t * _xdivy(-x, y * y),
+)
+_xlogy = with_tangents(
+    _zero_where(0, lambda x, y: x * xp.log(y)),
+    lambda t, x, y, z: t * _xlogy((x != 0).astype(x.dtype), y),
+    lambda t, x, y, z: t * _xdivy(x, y),
+)
+_xlog1py = with_tangents(
+    _zero_where(0, lambda x, y: x * xp.log1p(y)),
+    lambda t, x, y, z: t * _xlog1py((x != 0).astype(x.dtype), y),
+    lambda t, x, y, z: t * _xdivy(x, y + 1),
+)
+
+
+def _by_first_factor(name: str) -> Callable[..., Operand]:
+    def partial(grad: Operand, x: Operand, y: Operand, z: Operand) -> Operand:
+        nonzero = where_else_zero(raw.NotEqual(x, raw.ZerosLike(x)), raw.OnesLike(x))
+        return grad * getattr(raw, name)(nonzero, y)
+
+    return partial
+
+
+binary(
+    "DivNoNan",
+    divide_no_nan,
+    INEXACT,
+    lambda grad, x, y, z: raw.DivNoNan(grad, y),
+    lambda grad, x, y, z: grad * raw.DivNoNan(-z, y),
+)
+binary(
+    "MulNoNan",
+    _multiply_no_nan,
+    INEXACT,
+    lambda grad, x, y, z: raw.MulNoNan(grad, y),
+    lambda grad, x, y, z: raw.MulNoNan(x, grad),
+)
+binary(
+    "Xdivy",
+    _xdivy,
+    INEXACT,
+    _by_first_factor("Xdivy"),
+    lambda grad, x, y, z: grad * raw.Xdivy(-x, y * y),
+)
+binary(
+    "Xlogy",
+    _xlogy,
+    INEXACT,
+    _by_first_factor("Xlogy"),
+    lambda grad, x, y, z: grad * raw.Xdivy(x, y),
+)
+binary(
+    "Xlog1py",
+    _xlog1py,
+    INEXACT,
+    _by_first_factor("Xlog1py"),
+    lambda grad, x, y, z: grad * raw.Xdivy(x, y + 1),
+)

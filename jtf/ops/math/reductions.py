@@ -1,0 +1,216 @@
+"""Reductions over axes, and the positions of extremes."""
+
+import math
+from collections.abc import Callable
+
+import jax.numpy as jnp
+import ml_dtypes
+import numpy as np
+
+from jtf.ops.backprop import conj, shape_of
+from jtf.ops.common import canonical_axis, widened
+from jtf.ops.declare import (
+    BOOL,
+    INDEX,
+    NUMERIC,
+    PORTABLE,
+    QUANTIZED,
+    REAL,
+    STRUCTURAL,
+    Applied,
+    Array,
+    DType,
+    Gradients,
+    Operand,
+    Types,
+    dt,
+    gradient,
+    kernel,
+    no_gradient,
+    op,
+    raw,
+    require,
+    types,
+    xp,
+)
+from jtf.ops.math.division import truncating_divide
+
+Axes = int | tuple[int, ...] | None
+_AXIS = INDEX.default(dt.int32)
+
+
+def finite_limits(dtype: np.dtype) -> tuple[Array, Array]:
+    """The lowest and highest finite values of a real dtype."""
+    info = np.iinfo(dtype) if dtype.kind in "iu" else ml_dtypes.finfo(dtype)
+    return dtype.type(info.min), dtype.type(info.max)
+
+
+def _extreme(x: Array, axis: Axes, keepdims: bool, largest: bool) -> Array:
+    is_integer = x.dtype.kind in "iu"
+    initial = (finite_limits(x.dtype) if is_integer else (-np.inf, np.inf))[not largest]
+    if isinstance(x, np.ndarray | np.generic):
+        reduce = np.maximum.reduce if largest else np.minimum.reduce
+        return reduce(x, axis, keepdims=keepdims, initial=initial)
+    result = (jnp.max if largest else jnp.min)(
+        x, axis, keepdims=keepdims, initial=None if x.size else initial
+    )
+    if is_integer:
+        return result
+    # XLA's vectorised reductions on CPU can drop NaN.
+    return jnp.where(jnp.isnan(x).any(axis, keepdims=keepdims), np.nan, result)
+
+
+def nan_max(x: Array, axis: Axes = None, keepdims: bool = False) -> Array:
+    """The maximum: NaN if any element is, and the lowest value over no elements."""
+    return _extreme(x, axis, keepdims, largest=True)
+
+
+def nan_min(x: Array, axis: Axes = None, keepdims: bool = False) -> Array:
+    """The minimum: NaN if any element is, and the highest value over no elements."""
+    return _extreme(x, axis, keepdims, largest=False)
+
+
+def _accumulating(method: str) -> Callable[..., Array]:
+    def reduce(x: Array, axes: Axes, keepdims: bool) -> Array:
+        wide = widened(x)
+        total = getattr(wide, method)(axes, wide.dtype, keepdims=keepdims)
+        return total if wide is x else total.astype(x.dtype)
+
+    return reduce
+
+
+_sum = _accumulating("sum")
+
+
+def _mean(x: Array, axes: tuple[int, ...], keepdims: bool) -> Array:
+    count = math.prod([x.shape[axis] for axis in axes])
+    if x.dtype.kind in "iu":
+        total = x.sum(axes, f"{x.dtype.kind}8", keepdims=keepdims)
+        return truncating_divide(total, total.dtype.type(count or 1)).astype(x.dtype)
+    return (_sum(widened(x), axes, keepdims) / count).astype(x.dtype)
+
+
+def _euclidean_norm(x: Array, axes: Axes, keepdims: bool) -> Array:
+    wide = widened(x)
+    squares = _sum(wide * wide.conj(), axes, keepdims)
+    return xp.sqrt(squares.astype(np.float64) if x.dtype.kind in "iu" else squares).astype(x.dtype)
+
+
+def _reduced_axes(axes: np.ndarray, rank: int) -> tuple[int, ...]:
+    listed = axes.ravel().tolist()
+    canonical = tuple([axis % rank for axis in listed if -rank <= axis < rank])
+    if len(set(canonical)) != len(listed):
+        require(len(canonical) == len(listed), f"Invalid reduction axes {listed} for rank {rank}")
+        require(False, f"the axes {listed} contain a duplicate dimension")
+    return canonical
+
+
+def _declare(name: str, reduce: Callable[..., Array], allowed: Types | None) -> None:
+    def reduction(x: Array, axes: np.ndarray, *, keep_dims: bool = False) -> Array:
+        return reduce(x, _reduced_axes(axes, x.ndim), keep_dims)
+
+    element = "T" if allowed else "bool"
+    declared: dict[str, Array] = {"T": allowed} if allowed else {}
+    op(
+        f"{name}(input: {element}, reduction_indices: static Tidx) -> output: {element}",
+        runs=PORTABLE,
+        keywords={"reduction_indices": "axis"},
+        Tidx=_AXIS,
+        **declared,
+    )(reduction)
+    if name in ("Max", "Min"):
+        kernel(name, runs=STRUCTURAL, T=QUANTIZED)(reduction)
+
+
+_declare("Sum", _sum, NUMERIC)
+_declare("Prod", _accumulating("prod"), NUMERIC)
+_declare("Mean", _mean, NUMERIC)
+_declare("EuclideanNorm", _euclidean_norm, NUMERIC)
+_declare("Max", nan_max, REAL | QUANTIZED)
+_declare("Min", nan_min, REAL | QUANTIZED)
+_declare("All", lambda x, axes, keepdims: x.all(axes, keepdims=keepdims), None)
+_declare("Any", lambda x, axes, keepdims: x.any(axes, keepdims=keepdims), None)
+
+
+@op("ArgMax(input: T, dimension: static Tidx) -> output: output_type", runs=PORTABLE,
+    fixed={"largest": True}, T=REAL | QUANTIZED | BOOL,
+    Tidx=(INDEX | types(dt.int16)).default(dt.int32),
+    output_type=(INDEX | types(dt.int16, dt.uint16)).default(dt.int64))  # fmt: skip
+@op("ArgMin(input: T, dimension: static Tidx) -> output: output_type", runs=PORTABLE,
+    fixed={"largest": False}, T=REAL | QUANTIZED | BOOL, Tidx=_AXIS,
+    output_type=INDEX.default(dt.int64))  # fmt: skip
+def arg_extreme(x: Array, dimension: np.ndarray, *, output_type: DType, largest: bool) -> Array:
+    """The first position of the extreme. NaN never wins over a number."""
+    require(dimension.ndim == 0, "dimension must be a scalar")
+    axis = canonical_axis(dimension, x.ndim, "dimension")
+    require(x.shape[axis], f"Reduction axis {axis} is empty in shape {list(x.shape)}")
+    if x.dtype.kind not in "iub":
+        lowest, highest = finite_limits(x.dtype)
+        x = xp.fmax(x, lowest) if largest else xp.fmin(x, highest)
+    return (x.argmax(axis) if largest else x.argmin(axis)).astype(output_type.numpy)
+
+
+no_gradient("All", "Any", "ArgMax", "ArgMin")
+
+
+def _with_kept_dims(applied: Applied, reduced: Operand) -> Operand:
+    """A tensor of the output's shape, reshaped to broadcast against the input."""
+    x, axes = applied.inputs
+    if applied.attrs["keep_dims"] or reduced.shape.rank == 0:
+        return reduced
+    rank = x.shape.rank
+    positions = raw.Range(0, raw.Rank(x), 1) if rank is None else np.arange(rank, dtype=np.int32)
+    listed = raw.Reshape(_positive_axes(applied), np.int32([-1, 1]))
+    is_reduced = raw.Any(raw.Equal(listed, positions), np.int32(0))
+    return raw.Reshape(reduced, raw.SelectV2(is_reduced, np.int32(1), shape_of(x)))
+
+
+def _positive_axes(applied: Applied) -> Operand:
+    x, axes = applied.inputs
+    rank = raw.Rank(x) if x.shape.rank is None else np.int32(x.shape.rank)
+    return raw.FloorMod(axes if axes.dtype is dt.int32 else raw.Cast(axes, DstT=dt.int32), rank)
+
+
+@gradient("Sum")
+def sum_gradient(applied: Applied, grad: Operand) -> Gradients:
+    return [raw.BroadcastTo(_with_kept_dims(applied, grad), shape_of(applied.inputs[0])), None]
+
+
+@gradient("Mean")
+def mean_gradient(applied: Applied, grad: Operand) -> Gradients:
+    (x, _), (y,) = applied.inputs, applied.outputs
+    if x.shape.is_fully_defined() and y.shape.is_fully_defined():
+        count = x.shape.num_elements() // max(y.shape.num_elements(), 1)
+    else:
+        sizes = raw.Size(x, out_type=dt.int64), raw.Size(y, out_type=dt.int64)
+        count = raw.Cast(sizes[0] // raw.Maximum(sizes[1], np.int64(1)), DstT=grad.dtype)
+    return sum_gradient(applied, grad / count)
+
+
+@gradient("Max", "Min")
+def extreme_gradient(applied: Applied, grad: Operand) -> Gradients:
+    """Tied elements share the gradient equally."""
+    x, axes = applied.inputs
+    chosen = raw.Cast(raw.Equal(x, _with_kept_dims(applied, applied.outputs[0])), DstT=grad.dtype)
+    return [chosen / raw.Sum(chosen, axes, keep_dims=True) * _with_kept_dims(applied, grad), None]
+
+
+@gradient("EuclideanNorm")
+def euclidean_norm_gradient(applied: Applied, grad: Operand) -> Gradients:
+    return [applied.inputs[0] / _with_kept_dims(applied, applied.outputs[0] / grad), None]
+
+
+@gradient("Prod")
+def product_gradient(applied: Applied, grad: Operand) -> Gradients:
+    """Multiplies the other elements from both sides, since dividing fails at zeros."""
+    x, first = applied.inputs[0], np.int32(0)
+    reduced = raw.Reshape(_positive_axes(applied), np.int32([-1]))
+    kept, _ = raw.ListDiff(raw.Range(0, raw.Rank(x), 1), reduced)
+    order = raw.ConcatV2([reduced, kept], first)
+    moved = raw.Transpose(x, order)
+    sizes = [raw.Prod(raw.GatherV2(shape_of(x), axes, first), first) for axes in (reduced, kept)]
+    flat = raw.Reshape(moved, raw.Pack(sizes))
+    before = raw.Cumprod(flat, first, exclusive=True)
+    others = conj(before * raw.Cumprod(flat, first, exclusive=True, reverse=True))
+    others = raw.Transpose(raw.Reshape(others, shape_of(moved)), raw.InvertPermutation(order))
+    return [raw.Reshape(others * _with_kept_dims(applied, grad), shape_of(x)), None]
