@@ -1,0 +1,1 @@
+"""Random ops, which draw the same Philox streams as TensorFlow on a CPU."""

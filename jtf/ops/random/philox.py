@@ -1,0 +1,136 @@
+"""The Philox 4x32-10 generator, in NumPy or traced.
+
+A generator's `state` is a uint64 vector: the counter's low half, its high half, and the key.
+Each value of the counter gives one block of four 32-bit words.
+"""
+
+import math
+import secrets
+from collections.abc import Sequence
+
+import numpy as np
+
+from jtf.ops.declare import Array, context, require, xp
+
+Words = Sequence[Array]
+"""The four words of some blocks, as four uint32 arrays of one shape."""
+
+_MULTIPLIERS = np.uint64(0xD2511F53), np.uint64(0xCD9E8D57)
+_KEY_STEPS = np.arange(10, dtype=np.uint32)[:, None] * np.array([0x9E3779B9, 0xBB67AE85], np.uint32)
+_SCRAMBLING_KEY = 0x02461E29_3EC8F720
+_BLOCKS_IN_CACHE = 8192
+
+
+def _halves(value: Array) -> tuple[Array, Array]:
+    return value.astype(np.uint32), (value >> np.uint64(32)).astype(np.uint32)
+
+
+def whole(low: Array, high: Array) -> Array:
+    return low.astype(np.uint64) | high.astype(np.uint64) << np.uint64(32)
+
+
+def _counter_after(state: Array, offsets: Array) -> tuple[Array, Array]:
+    low = xp.add(state[0], xp.asarray(offsets).astype(np.uint64))
+    return low, xp.add(state[1], (low < state[0]).astype(np.uint64))
+
+
+def skipped(state: Array, count: Array) -> Array:
+    """The state `count` blocks later."""
+    return xp.stack([*_counter_after(state, count), state[2]])
+
+
+def blocks(state: Array, offsets: Array) -> Words:
+    """The blocks at these distances from the counter."""
+    if not context().tracing and offsets.size > _BLOCKS_IN_CACHE:
+        parts = np.array_split(offsets.reshape(-1), math.ceil(offsets.size / _BLOCKS_IN_CACHE))
+        columns = zip(*(blocks(state, part) for part in parts))
+        return [np.concatenate(column).reshape(offsets.shape) for column in columns]
+    low, high = _counter_after(state, offsets)
+    a, b, c, d = *_halves(low), *_halves(high)
+    key_low, key_high = _halves(state[2])
+    for step_low, step_high in _KEY_STEPS:
+        (low0, high0), (low1, high1) = _halves(a * _MULTIPLIERS[0]), _halves(c * _MULTIPLIERS[1])
+        a, b = high1 ^ b ^ xp.add(key_low, step_low), low1
+        c, d = high0 ^ d ^ xp.add(key_high, step_high), low0
+    return a, b, c, d
+
+
+def interleaved(columns: Sequence[Array], count: int) -> Array:
+    """The first `count` of the values that blocks gave, in the order of the stream."""
+    return xp.stack(columns, axis=-1).reshape(-1)[:count]
+
+
+def first_blocks(state: Array, count: int, per_block: int) -> Words:
+    return blocks(state, xp.arange(-(-count // per_block), dtype=np.uint64))
+
+
+def first_words(state: Array, count: int) -> Array:
+    return interleaved(first_blocks(state, count, 4), count)
+
+
+def seeded_state(seed: int, seed2: int) -> np.ndarray:
+    """The state that an op's seed attributes select. Two zeros ask for fresh entropy."""
+    if seed == seed2 == 0:
+        seed, seed2 = secrets.randbits(64), secrets.randbits(64)
+    return np.array([0, seed2 % 2**64, seed % 2**64], np.uint64)
+
+
+def stateless_state(seed: Array) -> Array:
+    """The state for a stateless op's `seed` input, scrambled so that near seeds are unrelated."""
+    require(seed.shape == (2,), f"seed must have shape [2], not {list(seed.shape)}")
+    scrambler = xp.concatenate([seed.astype(np.uint64), np.array([_SCRAMBLING_KEY], np.uint64)])
+    a, b, c, d = blocks(scrambler, xp.zeros(1, np.uint64))
+    return xp.concatenate([xp.zeros(1, np.uint64), whole(c, d), whole(a, b)])
+
+
+def unit_float(word: Array) -> Array:
+    """A float32 in [0, 1)."""
+    return (word & np.uint32(2**23 - 1)).astype(np.int32).astype(np.float32) * np.float32(2**-23)
+
+
+def unit_double(high: Array, low: Array) -> Array:
+    """A float64 in [0, 1)."""
+    return whole(low, high & np.uint32(2**20 - 1)).astype(np.int64).astype(np.float64) * 2.0**-52
+
+
+class SimplePhilox:
+    """Draws one value at a time on the host, as TensorFlow's class of the same name does."""
+
+    _MOST_BLOCKS = 4096
+
+    def __init__(self, state: Array) -> None:
+        self._state = np.asarray(state)
+        self._unread: list[int] = []
+        self._blocks = 16
+
+    def rand32(self) -> int:
+        if not self._unread:
+            self._unread = first_words(self._state, 4 * self._blocks)[::-1].tolist()
+            self._state = skipped(self._state, self._blocks)
+            self._blocks = min(4 * self._blocks, self._MOST_BLOCKS)
+        return self._unread.pop()
+
+    def rand64(self) -> int:
+        return self.rand32() | self.rand32() << 32
+
+    def rand_float(self) -> np.float32:
+        return np.float32(self.rand32() % 2**23 * 2.0**-23)
+
+    def rand_double(self) -> float:
+        return (self.rand32() % 2**20 << 32 | self.rand32()) * 2.0**-52
+
+    def uniform(self, n: int) -> int:
+        """An integer in [0, n), without bias."""
+        return self._below(n, 32)
+
+    def uniform64(self, n: int) -> int:
+        return self._below(n, 64)
+
+    def _below(self, n: int, width: int) -> int:
+        draw = self.rand32 if width == 32 else self.rand64
+        bits = draw()
+        if n & (n - 1) == 0:
+            return bits & max(n - 1, 0)
+        while bits < (2**width - 1) % n + 1:
+            bits = draw()
+        return bits % n
