@@ -1,0 +1,1 @@
+"""WAV files and the features that speech models take."""

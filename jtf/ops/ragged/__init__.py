@@ -1,0 +1,1 @@
+"""Ops on ragged tensors, which travel as row partitions and flat values."""

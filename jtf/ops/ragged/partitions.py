@@ -1,0 +1,40 @@
+"""Row splits, and the conversions between them and the other ways to describe rows."""
+
+import numpy as np
+
+from jtf.ops.declare import Array, check, context, require, xp
+
+
+def checked_lengths(splits: Array, value_count: int, exact: bool = True) -> Array:
+    """The rows' lengths, given splits that must cover the values or (unless exact) a prefix."""
+    require(splits.ndim == 1 and splits.size, "row splits must be a vector that is not empty")
+    lengths, end = splits[1:] - splits[:-1], splits[-1]
+    check(
+        (splits[0] == 0)
+        & (lengths >= 0).all()
+        & (end == value_count if exact else end <= value_count),
+        f"row splits must rise from 0 to {value_count}, but run from {{}} to {{}} or fall",
+        splits[0],
+        end,
+    )
+    return lengths
+
+
+def splits_of(lengths: Array, dtype: np.dtype | type = np.int64) -> Array:
+    splits = np.zeros(len(lengths) + 1, dtype)
+    np.cumsum(lengths, out=splits[1:])
+    return splits
+
+
+def row_ids(lengths: Array, value_count: int) -> Array:
+    """The row of each value."""
+    rows = xp.arange(len(lengths), dtype=np.int64)
+    if not context().tracing:
+        return rows.repeat(lengths)
+    return xp.repeat(rows, lengths, total_repeat_length=value_count)
+
+
+def ranges(starts: Array | int, lengths: Array) -> Array:
+    """The ranges of the given starts and lengths, end to end."""
+    splits = splits_of(lengths)
+    return np.arange(splits[-1]) + (starts - splits[:-1]).repeat(lengths)
