@@ -1,0 +1,31 @@
+"""The top-level names, such as `jtf.reshape`: the `__all__` of every module in this package."""
+
+import importlib
+import pkgutil
+from functools import cache
+from typing import Any
+
+import jtf.api
+
+_NO_KERAS = (
+    "jtf lacks tf.keras. Keras 3 runs on JAX by itself: set KERAS_BACKEND=jax and import keras. "
+    "jtf.load runs models that Keras exported"
+)
+
+
+@cache
+def _exports() -> dict[str, Any]:
+    found = pkgutil.iter_modules(__path__, f"{__name__}.")
+    modules = [importlib.import_module(module.name) for module in found]
+    return {name: getattr(module, name) for module in modules for name in module.__all__}
+
+
+def find(name: str) -> Any:
+    if name == "keras":
+        raise AttributeError(_NO_KERAS)
+    return _exports()[name] if name in _exports() else jtf.api.lacking("")(name)
+
+
+def public_names() -> list[str]:
+    namespaces = {module.name for module in pkgutil.iter_modules(jtf.api.__path__)} - {"top"}
+    return [*_exports(), *namespaces, "errors"]

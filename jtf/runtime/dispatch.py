@@ -1,0 +1,113 @@
+"""Applying an op: at once, or to the graph being traced, and onto the tapes that are recording."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary
+
+from jtf.core import dtypes as dt
+from jtf.core import registry
+from jtf.core.dtypes import DType
+from jtf.core.graph import Attrs, Node, argument
+from jtf.core.resources import Resource, ResourceStore
+from jtf.runtime.state import state
+from jtf.runtime.tensor import EagerTensor, Tensor
+
+SHARED_RESOURCES = ResourceStore()
+"""The resources that have a `shared_name`, outside loaded models and sessions."""
+
+handle_makers: WeakKeyDictionary[Resource, tuple[str, Attrs]] = WeakKeyDictionary()
+"""The op and attributes that made each resource, so that a graph can capture its handle."""
+
+
+class Runner(NamedTuple):
+    """One op with its attributes, ready to run on arrays."""
+
+    run: Callable[[Sequence[Any]], list[Any]]
+    dtypes: tuple[DType, ...]
+    attrs: Attrs
+
+
+runners: dict[Any, Any] = {}
+"""What has been prepared for each op and attributes. A seeded op's stream lives here."""
+
+
+def forget_runners() -> None:
+    """Makes every eager op choose its kernel and start its random stream afresh."""
+    runners.clear()
+
+
+registry.kernel_listeners.append(forget_runners)
+
+
+def store_for(attrs: Attrs) -> ResourceStore:
+    """Where a node finds its own resource. Only one with a `shared_name` is shared."""
+    return SHARED_RESOURCES if attrs.get("shared_name") else ResourceStore()
+
+
+def is_reusable(op: str, attrs: Attrs) -> bool:
+    """Whether one runner may serve every application of the op with these attributes."""
+    defined = registry.definition(op)
+    if any(attr.kind in ("func", "tensor") for attr in defined.attrs.values()):
+        return False
+    return not (defined.owns and dt.resource in defined.output_dtypes(attrs))
+
+
+def runner_for(op: str, attrs: Attrs, own: Resource | None = None) -> Runner:
+    """`attrs` must be complete, and in the IR's form."""
+    key = (op, *attrs.items())
+    try:
+        if own is None:
+            return runners[key]
+    except (KeyError, TypeError):
+        pass
+    from jtf.compile.eager import eager_runner
+
+    node = _lone_node(op, attrs, own)
+    runner = Runner(eager_runner(node), node.dtypes, node.attrs)
+    if own is None and is_reusable(op, attrs) and not any(name[0] == "_" for name in attrs):
+        runners[key] = runner
+    elif node.own is not None and node.dtypes == (dt.resource,):
+        handle_makers.setdefault(node.own, (op, attrs))
+    return runner
+
+
+def _lone_node(op: str, attrs: Attrs, own: Resource | None) -> Node:
+    defined = registry.definition(op)
+    inputs = [argument(arg.name, dtype) for arg in defined.inputs for dtype in arg.dtypes(attrs)]
+    store = store_for(attrs) if own is None else None
+    node = registry.make_node(op, inputs, attrs, op, store, own=own)
+    defined.verify(node)
+    return node
+
+
+def arrays_of(tensors: Sequence[Any]) -> list[Any]:
+    try:
+        return [tensor.array for tensor in tensors]
+    except AttributeError:
+        raise out_of_scope(next(t for t in tensors if not isinstance(t, EagerTensor))) from None
+
+
+def out_of_scope(tensor: Tensor) -> TypeError:
+    return TypeError(
+        f"{tensor!r} is out of scope and cannot be used here. It belongs to a function, branch or "
+        "loop body that has been traced: return it from there."
+    )
+
+
+def execute(
+    op: str, inputs: Sequence[Any], attrs: Attrs, name: str | None = None, own: Any = None
+) -> list[Any]:
+    """Runs or traces the op, unseen by tapes."""
+    if state.graph is not None:
+        return state.graph.add(op, inputs, attrs, name or op, own)
+    run, dtypes, _ = runner_for(op, attrs, own)
+    return [*map(EagerTensor, run(arrays_of(inputs)), dtypes)]
+
+
+def apply(
+    op: str, inputs: Sequence[Any], attrs: Attrs, name: str | None = None, own: Any = None
+) -> list[Any]:
+    """Applies an op to flat tensors of the right dtypes, given all of its attributes."""
+    if state.tapes:
+        return state.tapes[-1].apply(op, inputs, attrs, name, own)
+    return execute(op, inputs, attrs, name, own)
