@@ -1,0 +1,85 @@
+"""The primitives that every pooling op comes down to."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+
+from jtf.ops.declare import Array
+from jtf.ops.nn.windows import Geometry, Shape, add_patches, lowest, patches, tap_mask, tap_sources
+
+
+@dataclass(frozen=True)
+class Pooler:
+    """One way to pool. A device's tuned kernels are the same op bodies with another of these.
+
+    Arrays are channels-last with two or three spatial dimensions, validated and never empty.
+    Each function ends with the window's spatial sizes and its geometry.
+    """
+
+    max: Callable[[Array, Shape, Geometry], Array]
+    """Skips NaN, and gives at least `smallest_finite`. It is never differentiated."""
+    sum: Callable[[Array, Shape, Geometry], Array]
+    max_gradient: Callable[[Array, Array, Shape, Geometry], Array]
+    """Takes the input and the output's gradient. Ties go as in `winning_taps`."""
+    sum_gradient: Callable[[Array, Shape, Shape, Geometry], Array]
+    """Takes the output's gradient and the input's shape."""
+
+
+def smallest_finite(dtype: np.dtype) -> np.ndarray:
+    """Where TensorFlow's running maximum starts, so a window of -inf or NaN gives this."""
+    return np.array((jnp.iinfo if dtype.kind in "iu" else jnp.finfo)(dtype).min, dtype)
+
+
+def winning_taps(x: Array, window: Shape, geometry: Geometry) -> Array:
+    """The tap of each window's first maximum. A NaN wins only if it is the first element."""
+    floor = lowest(x.dtype)
+    values = patches(x, window, geometry, floor)
+    first = np.argmax(tap_sources(x.shape[1:-1], window, geometry) >= 0, axis=-2).astype(np.int32)
+    if x.dtype.kind not in "iu":
+        is_first = tap_mask(first, math.prod(window))
+        values = jnp.where(jnp.isnan(values), jnp.where(is_first, -floor, floor), values)
+    # Padding can only win a window that is all `floor`, where the first real element should.
+    return jnp.maximum(lax.argmax(values, values.ndim - 2, np.int32), first)
+
+
+def at_taps(x: Array, taps: Array, window: Shape, geometry: Geometry) -> Array:
+    """The element under one chosen tap of each window. It is linear in `x`."""
+    chosen = jnp.where(tap_mask(taps, math.prod(window)), patches(x, window, geometry), 0)
+    return chosen.sum(-2, dtype=x.dtype)
+
+
+def to_taps(dy: Array, taps: Array, shape: Shape, window: Shape, geometry: Geometry) -> Array:
+    """The transpose of `at_taps`."""
+    spread = jnp.where(tap_mask(taps, math.prod(window)), dy[..., None, :], 0)
+    return add_patches(spread, shape, window, geometry)
+
+
+def _reduce(x: Array, start: Array, combine: Callable, window: Shape, geometry: Geometry) -> Array:
+    padding = ((0, 0), *geometry.padding, (0, 0))
+    return lax.reduce_window(x, start, combine, (1, *window, 1), (1, *geometry.strides, 1), padding)
+
+
+def window_max(x: Array, window: Shape, geometry: Geometry) -> Array:
+    floor = smallest_finite(x.dtype)
+    return _reduce(jnp.where(x > floor, x, floor), lowest(x.dtype), lax.max, window, geometry)
+
+
+def window_sum(x: Array, window: Shape, geometry: Geometry) -> Array:
+    return _reduce(x, np.zeros((), x.dtype), lax.add, window, geometry)
+
+
+def max_gradient(x: Array, dy: Array, window: Shape, geometry: Geometry) -> Array:
+    return to_taps(dy, winning_taps(x, window, geometry), x.shape, window, geometry)
+
+
+def sum_gradient(dy: Array, input_shape: Shape, window: Shape, geometry: Geometry) -> Array:
+    like = jax.ShapeDtypeStruct(input_shape, dy.dtype)
+    return jax.linear_transpose(lambda x: window_sum(x, window, geometry), like)(dy)[0]
+
+
+PLAIN = Pooler(window_max, window_sum, max_gradient, sum_gradient)
