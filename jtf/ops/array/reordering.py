@@ -1,0 +1,161 @@
+"""Ops that reverse or rotate axes, and arithmetic on permutations and positions."""
+
+
+import numpy as np
+from jax import lax
+
+from jtf.ops.array.scattering import scatter_rows
+from jtf.ops.array.steps import INDEX32, cut, flipped, int_vector, take
+from jtf.ops.common import canonical_axis, check_indices, require_rank
+from jtf.ops.declare import (
+    ANY,
+    BOOL,
+    COMPLEX,
+    INDEX,
+    PORTABLE,
+    REAL,
+    STRING,
+    STRUCTURAL,
+    Applied,
+    Array,
+    Gradients,
+    Operand,
+    check,
+    dt,
+    gradient,
+    is_known,
+    no_gradient,
+    op,
+    raw,
+    require,
+    xp,
+)
+
+_REVERSIBLE = REAL | COMPLEX | BOOL | STRING
+
+
+@op("ReverseV2(tensor: T, axis: static Tidx) -> output: T", runs=STRUCTURAL,
+    T=_REVERSIBLE, Tidx=INDEX32)  # fmt: skip
+def reverse_v2(x: Array, axis: np.ndarray) -> Array:
+    if x.ndim == 0:
+        return x
+    axes = [canonical_axis(item, x.ndim) for item in int_vector(axis, "axis")]
+    require(len(set(axes)) == len(axes), f"an axis is given more than once in {axis.tolist()}")
+    return flipped(x, axes)
+
+
+@op("Reverse(tensor: T, dims: static bool) -> output: T", runs=STRUCTURAL, T=_REVERSIBLE)
+def reverse(x: Array, dims: np.ndarray) -> Array:
+    require(x.ndim == 0 or dims.shape == (x.ndim,), f"dims must be a vector of length {x.ndim}")
+    return reverse_v2(x, np.flatnonzero(dims))
+
+
+@op("ReverseSequence(input: T, seq_lengths: Tlen) -> output: T", runs=STRUCTURAL,
+    T=ANY, Tlen=INDEX.default(dt.int64))  # fmt: skip
+def reverse_sequence(x: Array, lengths: Array, *, seq_dim: int, batch_dim: int = 0) -> Array:
+    require(
+        seq_dim != batch_dim and 0 <= seq_dim < x.ndim and 0 <= batch_dim < x.ndim,
+        f"seq_dim {seq_dim} and batch_dim {batch_dim} must be two of the axes in [0, {x.ndim})",
+    )
+    batch, steps = x.shape[batch_dim], x.shape[seq_dim]
+    require(lengths.shape == (batch,), f"seq_lengths must be a vector of length {batch}")
+    check_indices(lengths, steps + 1, "sequence length")
+    if x.size == 0:
+        return x
+    step, length = xp.arange(steps), lengths[:, None]
+    sources = xp.where(step < length, length - 1 - step, step) + xp.arange(batch)[:, None] * steps
+    moved = xp.moveaxis(x, (batch_dim, seq_dim), (0, 1))
+    picked = take(moved.reshape(batch * steps, *moved.shape[2:]), sources)
+    return xp.moveaxis(picked, (0, 1), (batch_dim, seq_dim))
+
+
+@gradient("Reverse", "ReverseV2")
+def reverse_gradient(applied: Applied, grad: Operand) -> Gradients:
+    return getattr(raw, applied.op)(grad, applied.inputs[1]), None
+
+
+@gradient("ReverseSequence")
+def reverse_sequence_gradient(applied: Applied, grad: Operand) -> Gradients:
+    axes = {name: applied.attrs[name] for name in ("seq_dim", "batch_dim")}
+    return raw.ReverseSequence(grad, applied.inputs[1], **axes), None
+
+
+@op("Roll(input: T, shift: known Tshift, axis: static Taxis) -> output: T", runs=STRUCTURAL,
+    T=ANY, Tshift=INDEX, Taxis=INDEX)  # fmt: skip
+def roll(x: Array, shift: Array, axis: np.ndarray) -> Array:
+    require(x.ndim > 0, "the input must be 1-D or higher")
+    require(
+        shift.shape == axis.shape and axis.ndim <= 1,
+        "shift and axis must be scalars, or vectors of one length",
+    )
+    axes = [canonical_axis(item, x.ndim) for item in axis.reshape(-1)]
+    for item, along in enumerate(axes if x.size else ()):
+        size = x.shape[along]
+        start = size - shift.reshape(-1)[item] % size
+        if is_known(start):
+            x = xp.concatenate(
+                [cut(x, along, int(start), size), cut(x, along, 0, int(start))], along
+            )
+        else:
+            twice = xp.concatenate([x, x], along)
+            x = lax.dynamic_slice_in_dim(twice, start, size, along, allow_negative_indices=False)
+    return x
+
+
+@gradient("Roll")
+def roll_gradient(applied: Applied, grad: Operand) -> Gradients:
+    _, shift, axis = applied.inputs
+    return raw.Roll(grad, -shift, axis), None, None
+
+
+@op("InvertPermutation(x: T) -> y: T", runs=PORTABLE, T=INDEX32)
+def invert_permutation(x: Array) -> Array:
+    require_rank(x, 1, "the permutation")
+    check_indices(x, x.size)
+    positions = xp.arange(x.size, dtype=x.dtype)
+    inverse = scatter_rows(xp.full(x.size, -1, x.dtype), x, positions, "set")
+    check(inverse >= 0, "{} is missing from the permutation, so another is duplicated", positions)
+    return inverse
+
+
+@op("UnravelIndex(indices: Tidx, dims: Tidx) -> output: Tidx", runs=PORTABLE, Tidx=INDEX32)
+def unravel_index(indices: Array, dims: Array) -> Array:
+    require(indices.ndim <= 1 and indices.size > 0, "indices must be a scalar or a filled vector")
+    require_rank(dims, 1, "dims")
+    check(dims > 0, "dims must be positive, but one is {}", dims)
+    check(xp.prod(dims.astype(np.float64)) <= np.iinfo(dims.dtype).max, "dims' product overflows")
+    total = xp.prod(dims, dtype=dims.dtype)
+    check((indices >= 0) & (indices < total), "index {} is out of bound for dims", indices)
+    sizes = dims.reshape(-1, *[1] * indices.ndim)
+    return indices // (total // xp.cumprod(sizes, axis=0, dtype=dims.dtype)) % sizes
+
+
+def _require_formats(source: str, target: str) -> None:
+    require(
+        len(source) == len(set(source)) in (4, 5) and sorted(source) == sorted(target),
+        f"{source!r} and {target!r} must be permutations of the same 4 or 5 letters",
+    )
+
+
+@op("DataFormatDimMap(x: T) -> y: T", runs=PORTABLE, T=INDEX32)
+def data_format_dim_map(x: Array, *, src_format: str = "NHWC", dst_format: str = "NCHW") -> Array:
+    _require_formats(src_format, dst_format)
+    rank = len(src_format)
+    check((x >= -rank) & (x < rank), f"dimension {{}} is outside [{-rank}, {rank})", x)
+    return take(np.array([dst_format.index(letter) for letter in src_format], x.dtype), x % rank)
+
+
+@op("DataFormatVecPermute(x: T) -> y: T", runs=PORTABLE, T=INDEX32)
+def data_format_vec_permute(
+    x: Array, *, src_format: str = "NHWC", dst_format: str = "NCHW"
+) -> Array:
+    """An input that is two rows short holds only the spatial dimensions."""
+    _require_formats(src_format, dst_format)
+    require(x.ndim > 0 and x.shape[1:] in ((), (2,)), "x must be a vector or have two columns")
+    kept = "HWD"[: len(x)] if len(x) == len(src_format) - 2 else src_format
+    source = [letter for letter in src_format if letter in kept]
+    require(len(source) == len(x), f"{len(x)} rows do not fit the format {src_format!r}")
+    return take(x, np.array([source.index(letter) for letter in dst_format if letter in kept]))
+
+
+no_gradient("InvertPermutation", "UnravelIndex", "DataFormatDimMap", "DataFormatVecPermute")
