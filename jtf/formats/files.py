@@ -27,7 +27,7 @@ def file_errors(path: Path) -> Iterator[None]:
         yield
     except OSError as error:
         kind, remedy = _ERRORS.get(error.errno, (errors.UnknownError, "check the path"))
-        raise kind.because(f"{path}: {error.strerror}", remedy) from None
+        raise kind.because(f"{path}: {error.strerror or error}", remedy) from None
 
 
 @contextmanager

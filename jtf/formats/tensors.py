@@ -15,7 +15,13 @@ from jtf.core.shapes import UNKNOWN_SHAPE, TensorShape
 from jtf.formats.wire import damaged, read_varints
 
 MAX_TENSOR_BYTES = 16 << 30
+MAX_CONSTANT_BYTES = 2 << 30
+"""A graph can declare a constant of any size by listing one value, so the file is no bound."""
 MAX_RANK = 64
+
+_ALIGNMENT = 64
+"""XLA on a CPU uses a NumPy array that is aligned like this in place, without a copy."""
+_WORTH_ALIGNING_BYTES = 1 << 14
 
 # The field that lists a dtype's values, and the type of one item. The rest use `int_val`.
 _FIELDS: dict[DType, tuple[str, Any]] = {
@@ -31,6 +37,15 @@ _FIELDS: dict[DType, tuple[str, Any]] = {
     dt.bool_: ("bool_val", np.bool_),
     dt.string: ("string_val", object),
 }
+
+
+def aligned_empty(shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
+    size = math.prod(shape) * dtype.itemsize
+    if dtype.hasobject or not size:
+        return np.empty(shape, dtype)
+    memory = np.empty(size + _ALIGNMENT, np.uint8)
+    start = -memory.ctypes.data % _ALIGNMENT
+    return memory[start : start + size].view(dtype).reshape(shape)
 
 
 def decode_dtype(number: int) -> DType:
@@ -55,7 +70,7 @@ def encode_shape(shape: TensorShape | Sequence[int]) -> Any:
     return proto.TensorShapeProto(dim=[{"size": -1 if size is None else size} for size in dims])
 
 
-def stored_shape(shape: Any, dtype: DType) -> tuple[int, ...]:
+def stored_shape(shape: Any, dtype: DType, limit: int = MAX_TENSOR_BYTES) -> tuple[int, ...]:
     """The shape of a tensor in a file, once it is known to be one that can be allocated."""
     sizes = tuple(dim.size for dim in shape.dim)
     if shape.unknown_rank or len(sizes) > MAX_RANK or any(size < 0 for size in sizes):
@@ -65,10 +80,10 @@ def stored_shape(shape: Any, dtype: DType) -> tuple[int, ...]:
         )
     # NumPy also refuses an empty array whose other sizes overflow.
     overflows = math.prod(filter(None, sizes)) * dtype.size > np.iinfo(np.int64).max
-    if overflows or math.prod(sizes) * dtype.size > MAX_TENSOR_BYTES:
+    if overflows or math.prod(sizes) * dtype.size > limit:
         raise ResourceExhaustedError.because(
             f"a stored {dtype.name} tensor of shape {list(sizes)} is over the limit of "
-            f"{MAX_TENSOR_BYTES >> 30} GiB",
+            f"{limit >> 30} GiB",
             "if the file is not damaged, partition the tensor",
         )
     return sizes
@@ -83,7 +98,7 @@ def decode_tensor(tensor: Any) -> np.ndarray:
     """The value of a TensorProto. Do not write to it: it may share the message's bytes."""
     dtype = decode_dtype(tensor.dtype)
     require_storable(dtype)
-    shape = stored_shape(tensor.tensor_shape, dtype)
+    shape = stored_shape(tensor.tensor_shape, dtype, MAX_CONSTANT_BYTES)
     count = math.prod(shape)
     if content := tensor.tensor_content:
         return _packed_values(content, dtype, count).reshape(shape)
@@ -92,7 +107,7 @@ def decode_tensor(tensor: Any) -> np.ndarray:
         return values[:count].reshape(shape)
     # A short list goes on with its last value, and an empty one with zeros.
     filler = values[-1] if len(values) else b"" if dtype is dt.string else 0
-    filled = np.empty(count, dtype.numpy)
+    filled = aligned_empty((count,), dtype.numpy)
     filled[: len(values)] = values
     filled[len(values) :].fill(filler)
     return filled.reshape(shape)
@@ -121,7 +136,12 @@ def _packed_values(content: bytes, dtype: DType, count: int) -> np.ndarray:
             f"a stored tensor of {count} {dtype.name} values holds {len(content)} bytes",
             "export the file again",
         )
-    return np.frombuffer(content, dtype.numpy)
+    values = np.frombuffer(content, dtype.numpy)
+    if len(content) < _WORTH_ALIGNING_BYTES:
+        return values
+    aligned = aligned_empty(values.shape, values.dtype)
+    aligned[:] = values
+    return aligned
 
 
 def split_strings(joined: bytes, lengths: Sequence[int]) -> np.ndarray:

@@ -1,5 +1,6 @@
 """The small encodings that TensorFlow's files share: varints, checksums and messages."""
 
+from codecs import BOM_UTF16_BE, BOM_UTF16_LE
 from typing import Any
 
 import google_crc32c
@@ -58,10 +59,14 @@ def parse_binary(message_class: Any, data: bytes | memoryview, what: str) -> Any
         raise damaged(f"{what} is not a valid {message_class.DESCRIPTOR.name}") from None
 
 
+def text_encoding(data: bytes) -> str:
+    return "utf-16" if data.startswith((BOM_UTF16_LE, BOM_UTF16_BE)) else "utf-8-sig"
+
+
 def parse_text(message_class: Any, data: bytes, what: str) -> Any:
     descriptor = message_class.DESCRIPTOR
     try:
-        text = data.decode("utf-8-sig")
+        text = data.decode(text_encoding(data))
         return text_format.Merge(text, message_class(), descriptor_pool=descriptor.file.pool)
     except (text_format.ParseError, ValueError, RecursionError) as error:
         reason = str(error)[:200]

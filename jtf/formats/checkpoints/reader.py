@@ -24,6 +24,7 @@ from jtf.formats.checkpoints.slices import Part
 from jtf.formats.checkpoints.table import read_table
 from jtf.formats.files import opened, read_model_file, refuse_lfs_pointer
 from jtf.formats.tensors import (
+    aligned_empty,
     decode_dtype,
     listed_values,
     require_storable,
@@ -32,23 +33,11 @@ from jtf.formats.tensors import (
 )
 from jtf.formats.wire import damaged, masked_crc, parse_binary, read_varints
 
-_ALIGNMENT = 64
-"""XLA on a CPU uses a NumPy array that is aligned like this in place, without a copy."""
-
 
 class StoredTensor(NamedTuple):
     dtype: DType
     shape: tuple[int, ...]
     parts: Sequence[Part]
-
-
-def aligned_empty(shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
-    if dtype.hasobject:
-        return np.empty(shape, dtype)
-    size = math.prod(shape) * dtype.itemsize
-    memory = np.empty(size + _ALIGNMENT, np.uint8)
-    start = -memory.ctypes.data % _ALIGNMENT
-    return memory[start : start + size].view(dtype).reshape(shape)
 
 
 class Checkpoint(ABC):

@@ -34,11 +34,16 @@ def is_checkpoint(prefix: Path) -> bool:
     return Path(index_path(prefix)).is_file() or bool(slice_file_paths(prefix))
 
 
+def checkpoint_prefix(path: Path) -> Path:
+    """The path without the ending that marks one of a checkpoint's files."""
+    return Path(_FILE_SUFFIX.sub("", str(path)))
+
+
 def find_checkpoint(path: Path) -> Path:
     """The prefix that a caller means by a prefix, by one of its files, or by its folder."""
     if path.is_dir() and not Path(index_path(path)).is_file():
         return _latest_in(path)
-    for prefix in (Path(_FILE_SUFFIX.sub("", str(path))), path):
+    for prefix in (checkpoint_prefix(path), path):
         if is_checkpoint(prefix):
             return prefix
     raise NotFoundError.because(

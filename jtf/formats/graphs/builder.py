@@ -7,7 +7,7 @@ from typing import Any
 
 from jtf.core import registry
 from jtf.core.dtypes import DType
-from jtf.core.errors import OpError
+from jtf.core.errors import OpError, ResourceExhaustedError
 from jtf.core.graph import Attrs, Node, Value
 from jtf.core.opdef import Arg
 from jtf.core.resources import ResourceStore
@@ -34,6 +34,10 @@ def blaming(node_def: Any, origin: str = "") -> Iterator[None]:
         yield
     except OpError as error:
         raise error.at(place) from None
+    except (TypeError, ValueError, AttributeError) as error:
+        raise malformed(f"an attribute has the wrong kind of value: {error}").at(place) from error
+    except MemoryError:
+        raise ResourceExhaustedError.because("a constant does not fit in memory").at(place) from None
 
 
 class Builder(ABC):

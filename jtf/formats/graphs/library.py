@@ -20,6 +20,8 @@ from jtf.formats.tensors import decode_dtype
 OUTPUT_NAMES = "_output_names"
 """On a node in a function whose op is not registered: how the file names each of its ports."""
 
+MAX_LIST_LENGTH = 1 << 20
+
 _LAST_PRODUCER_WITHOUT_SCALAR_PLACEHOLDERS = 21
 _LASTING_EFFECTS = Effect.WRITE | Effect.IO | Effect.ASSERT
 _BOOKKEEPING = frozenset(
@@ -77,6 +79,10 @@ class Library:
             return CALL, {"f": function, **signature, **private}
         if self._has_no_scalar_shape(op) and attrs.get("shape", ()) == ():
             attrs["shape"] = UNKNOWN_SHAPE
+        if registry.is_registered(op):
+            defined = registry.definition(op)
+            for arg in (*defined.inputs, *defined.outputs):
+                _list_length(attrs.get(arg.count_attr, 0))
         return op, attrs
 
     def _decode(self, value: Any, bindings: Attrs | None) -> Any:
@@ -94,6 +100,12 @@ class Library:
             return False
         is_old = self._producer <= _LAST_PRODUCER_WITHOUT_SCALAR_PLACEHOLDERS
         return op == "Variable" or (op == "Placeholder" and is_old)
+
+
+def _list_length(count: int) -> int:
+    if not 0 <= count <= MAX_LIST_LENGTH:
+        raise malformed(f"a list of {count} tensors is outside the limit of {MAX_LIST_LENGTH}")
+    return count
 
 
 def _binding(function_name: str, attr: Any, attrs: Attrs) -> Any:
@@ -135,7 +147,7 @@ class LibraryFunction(Function):
             if arg.type_list_attr:
                 return tuple(self.bindings[arg.type_list_attr])
             dtype = self.bindings[arg.type_attr] if arg.type_attr else decode_dtype(arg.type)
-            return (dtype,) * (self.bindings[arg.number_attr] if arg.number_attr else 1)
+            return (dtype,) * _list_length(self.bindings[arg.number_attr] if arg.number_attr else 1)
         except (KeyError, TypeError):
             raise NotFoundError.because(
                 f"function '{self.name}' has no attribute that gives the type of '{arg.name}'",

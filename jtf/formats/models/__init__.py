@@ -1,0 +1,1 @@
+"""Whole models on disk: finding them, telling their formats apart, and reading their MetaGraphs."""

@@ -1,0 +1,133 @@
+"""From the path that a caller gives to the one file that holds the graph."""
+
+import os
+from dataclasses import dataclass, replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from jtf.core.errors import InvalidArgumentError, NotFoundError, UnimplementedError
+from jtf.core.resources import FileAccess
+from jtf.formats.checkpoints.state import STATE_FILE, checkpoint_prefix, find_checkpoint
+from jtf.formats.files import file_errors, opened
+from jtf.formats.models.archives import is_archive, unpack
+
+SAVED_MODEL_FILES = ("saved_model.pb", "saved_model.pbtxt")
+_MAX_DEPTH = 8
+
+_KERAS = (
+    "a Keras model",
+    "run it on Keras's JAX back end, or write a SavedModel with `model.export(folder)`",
+)
+_TFLITE = ("a TensorFlow Lite model", "run it with LiteRT, or load the SavedModel it came from")
+_ONNX = ("an ONNX model", "run it with ONNX Runtime, or load the SavedModel it came from")
+_PYTORCH = ("a PyTorch model", "run it with PyTorch")
+_FOREIGN = {
+    ".h5": _KERAS,
+    ".hdf5": _KERAS,
+    ".keras": _KERAS,
+    ".tflite": _TFLITE,
+    ".onnx": _ONNX,
+    ".pt": _PYTORCH,
+    ".pth": _PYTORCH,
+}
+
+
+@dataclass(frozen=True)
+class Location:
+    file: Path
+    """A SavedModel, MetaGraphDef or GraphDef message."""
+    unpacked: TemporaryDirectory[str] | None = None
+    """The folder that an archive was unpacked into. It is removed once nothing refers to it."""
+
+    @property
+    def folder(self) -> Path:
+        return self.file.parent
+
+
+def locate(path: str | bytes | os.PathLike[str], trusted: bool = False) -> Location:
+    text = os.fsdecode(path)
+    if "://" in text:
+        raise UnimplementedError.because(
+            f"{text} is not a local path, and jtf downloads nothing", "download the model first"
+        )
+    start = Path(text).expanduser().absolute()
+    with file_errors(start):
+        return _locate(start, FileAccess(start if start.is_dir() and not trusted else None))
+
+
+def _locate(path: Path, files: FileAccess, may_unpack: bool = True) -> Location:
+    for _ in range(_MAX_DEPTH):
+        if not path.is_dir():
+            break
+        path = _best_entry(path)
+        files.readable(path)
+    meta = Path(f"{checkpoint_prefix(path)}.meta")
+    if meta.is_file() and (not path.exists() or checkpoint_prefix(path) != path):
+        return Location(meta)
+    if not path.is_file() or path.suffix == ".index":
+        raise _nothing_at(path)
+    with opened(path) as file:
+        head = file.read(512)
+    _refuse_foreign(path, head)
+    if not (may_unpack and is_archive(head)):
+        return Location(path)
+    unpacked = TemporaryDirectory(prefix="jtf-")
+    try:
+        folder = Path(unpacked.name)
+        unpack(path, head, folder)
+        return replace(_locate(folder, FileAccess(folder), may_unpack=False), unpacked=unpacked)
+    except BaseException:
+        unpacked.cleanup()
+        raise
+
+
+def _nothing_at(path: Path) -> NotFoundError:
+    if Path(f"{checkpoint_prefix(path)}.index").is_file():
+        return NotFoundError.because(
+            f"{path} is a checkpoint, which holds values but no graph, and has no .meta file",
+            "load the graph and pass this as `checkpoint`, or read it with train.load_checkpoint",
+        )
+    return NotFoundError.because(f"there is no model at {path}", "check the path")
+
+
+def _best_entry(folder: Path) -> Path:
+    """The file or folder in which to go on looking."""
+    entries = {p.name: p for p in sorted(folder.iterdir()) if not p.name.startswith((".", "__"))}
+    for name in SAVED_MODEL_FILES:
+        if name in entries:
+            return entries[name]
+    folders = [path for path in entries.values() if path.is_dir()]
+    if versions := [path for path in folders if path.name.isdecimal()]:
+        return max(versions, key=lambda path: int(path.name))
+
+    def having(*suffixes: str) -> list[Path]:
+        return [path for path in entries.values() if path.suffix in suffixes]
+
+    if STATE_FILE in entries and len(having(".meta")) > 1:
+        return Path(f"{find_checkpoint(folder)}.meta")
+    saved_models = [f for f in folders if any((f / name).exists() for name in SAVED_MODEL_FILES)]
+    groups = (saved_models, having(".meta"), having(".pb"), having(".pbtxt"), having(*_FOREIGN))
+    for candidates in (*groups, having(".index"), folders):
+        if len(candidates) == 1:
+            return candidates[0]
+        if candidates and candidates is not folders:
+            raise InvalidArgumentError.because(
+                f"{folder} holds several models: {', '.join(path.name for path in candidates)}",
+                "give the path of one",
+            )
+    raise NotFoundError.because(
+        f"{folder} holds no saved_model.pb, .pb, .pbtxt or .meta file",
+        "give the folder that holds saved_model.pb, or the graph's file",
+    )
+
+
+def _refuse_foreign(path: Path, head: bytes) -> None:
+    found = _FOREIGN.get(path.suffix.lower())
+    if head.startswith(b"\x89HDF"):
+        found = _KERAS
+    elif head[4:8] == b"TFL3":
+        found = _TFLITE
+    if found:
+        raise InvalidArgumentError.because(
+            f"{path} is {found[0]} ({path.suffix}), not a TensorFlow SavedModel or graph", found[1]
+        )

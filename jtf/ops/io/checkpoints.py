@@ -1,0 +1,162 @@
+"""Saving and restoring tensors. A loaded model's nodes reach only the files that it may."""
+
+import os
+from collections.abc import Sequence
+
+import numpy as np
+
+from jtf.core.errors import InvalidArgumentError
+from jtf.core.graph import Attrs
+from jtf.core.resources import FileAccess, ResourceStore
+from jtf.formats.checkpoints import layout
+from jtf.formats.checkpoints.reader import Checkpoint, open_checkpoint
+from jtf.formats.checkpoints.slices import Part
+from jtf.formats.checkpoints.writer import Saved, merge_checkpoints, write_checkpoint
+from jtf.ops.declare import ANY, HOST, DType, Effect, no_gradient, op, require
+
+
+def _files(store: ResourceStore, name: str, attrs: Attrs) -> FileAccess:
+    return store.files
+
+
+def _texts(strings: np.ndarray) -> list[str]:
+    return [os.fsdecode(item) for item in strings.flat]
+
+
+def _text(string: np.ndarray, name: str) -> str:
+    require(string.size == 1, f"{name} must be one string, but has shape {list(string.shape)}")
+    return _texts(string)[0]
+
+
+def _names_and_parts(
+    names: np.ndarray, slices: np.ndarray, count: int
+) -> list[tuple[str, Part | None]]:
+    require(
+        names.ndim == slices.ndim == 1 and names.size == slices.size == count,
+        f"{count} tensors need as many names and slices, but these have shapes "
+        f"{list(names.shape)} and {list(slices.shape)}",
+    )
+    return list(zip(_texts(names), (Part.parse(text) if text else None for text in _texts(slices))))
+
+
+def _read(checkpoint: Checkpoint, name: str, part: Part | None, dtype: DType) -> np.ndarray:
+    if (stored := checkpoint.describe(name).dtype) is not dtype:
+        raise InvalidArgumentError.because(
+            f"'{name}' is {stored.name} in the checkpoint, but {dtype.name} in the graph",
+            "use a checkpoint that was saved from this graph",
+        )
+    return checkpoint.read(name, part)
+
+
+@op(
+    "RestoreV2(prefix: string, tensor_names: string, shape_and_slices: string) -> tensors: dtypes",
+    runs=HOST,
+    effects=Effect.IO,
+    owns=_files,
+    dtypes=ANY.listed(),
+)
+def restore(
+    prefix: np.ndarray,
+    names: np.ndarray,
+    slices: np.ndarray,
+    *,
+    dtypes: Sequence[DType],
+    own: FileAccess,
+) -> list[np.ndarray]:
+    wanted = _names_and_parts(names, slices, len(dtypes))
+    checkpoint = open_checkpoint(_text(prefix, "prefix"), own)
+    return [_read(checkpoint, name, part, dtype) for (name, part), dtype in zip(wanted, dtypes)]
+
+
+@op(
+    "Restore(file_pattern: string, tensor_name: string) -> tensor: dt",
+    runs=HOST,
+    effects=Effect.IO,
+    owns=_files,
+    dt=ANY,
+)
+@op(
+    "RestoreSlice(file_pattern: string, tensor_name: string, shape_and_slice: string)"
+    " -> tensor: dt",
+    runs=HOST,
+    effects=Effect.IO,
+    owns=_files,
+    dt=ANY,
+)
+def restore_one(
+    pattern: np.ndarray,
+    name: np.ndarray,
+    shape_and_slice: np.ndarray | None = None,
+    *,
+    dt: DType,
+    preferred_shard: int = -1,
+    own: FileAccess,
+) -> np.ndarray:
+    """Restores one tensor. `preferred_shard` is only a hint about where to look first."""
+    text = "" if shape_and_slice is None else _text(shape_and_slice, "shape_and_slice")
+    checkpoint = open_checkpoint(_text(pattern, "file_pattern"), own)
+    return _read(checkpoint, _text(name, "tensor_name"), Part.parse(text) if text else None, dt)
+
+
+@op(
+    "SaveV2(prefix: string, tensor_names: string, shape_and_slices: string, tensors: dtypes)",
+    runs=HOST,
+    effects=Effect.IO,
+    owns=_files,
+    dtypes=ANY.listed(),
+)
+def save(
+    prefix: np.ndarray,
+    names: np.ndarray,
+    slices: np.ndarray,
+    tensors: list[np.ndarray],
+    *,
+    dtypes: Sequence[DType],
+    own: FileAccess,
+) -> None:
+    path = _text(prefix, "prefix")
+    own.writable(path)
+    wanted = zip(_names_and_parts(names, slices, len(tensors)), tensors, dtypes)
+    saved = [Saved(name, np.asarray(value), dtype, part) for (name, part), value, dtype in wanted]
+    write_checkpoint(path, saved)
+
+
+@op(
+    "MergeV2Checkpoints(checkpoint_prefixes: string, destination_prefix: string)",
+    runs=HOST,
+    effects=Effect.IO,
+    owns=_files,
+)
+def merge(
+    sources: np.ndarray,
+    destination: np.ndarray,
+    *,
+    delete_old_dirs: bool = True,
+    allow_missing_files: bool = False,
+    own: FileAccess,
+) -> None:
+    path, prefixes = _text(destination, "destination_prefix"), _texts(sources)
+    own.writable(path)
+    if allow_missing_files:
+        prefixes = [prefix for prefix in prefixes if os.path.exists(layout.index_path(prefix))]
+    require(prefixes, "at least one checkpoint is needed to merge")
+    merge_checkpoints(prefixes, path, delete_old_dirs)
+
+
+@op(
+    "ShardedFilename(basename: string, shard: int32, num_shards: int32) -> filename: string",
+    runs=HOST,
+)
+def sharded_filename(basename: np.ndarray, shard: np.ndarray, count: np.ndarray) -> np.ndarray:
+    require(basename.ndim == shard.ndim == count.ndim == 0, "every input must be a scalar")
+    name = layout.sharded_name(_text(basename, "basename"), int(shard), int(count))
+    return np.array(os.fsencode(name), object)
+
+
+@op("ShardedFilespec(basename: string, num_shards: int32) -> filename: string", runs=HOST)
+def sharded_filespec(basename: np.ndarray, count: np.ndarray) -> np.ndarray:
+    require(basename.ndim == count.ndim == 0, "every input must be a scalar")
+    return np.array(basename.item() + b"-?????-of-%05d" % int(count), object)
+
+
+no_gradient("Restore", "RestoreSlice", "RestoreV2", "ShardedFilename", "ShardedFilespec")
