@@ -59,6 +59,14 @@ class Checkpoint(ABC):
             )
         return self.tensors[name]
 
+    def read_as(self, name: str, dtype: DType, wanted: Part | None = None) -> np.ndarray:
+        if (stored := self.describe(name).dtype) is not dtype:
+            raise InvalidArgumentError.because(
+                f"'{name}' is {stored.name} in the checkpoint, but {dtype.name} in the graph",
+                "use a checkpoint that was saved from this graph",
+            )
+        return self.read(name, wanted)
+
     def read(self, name: str, wanted: Part | None = None) -> np.ndarray:
         """A tensor or a part of it, however it was partitioned when it was saved."""
         stored = self.describe(name)

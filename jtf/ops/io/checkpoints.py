@@ -5,11 +5,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from jtf.core.errors import InvalidArgumentError
 from jtf.core.graph import Attrs
 from jtf.core.resources import FileAccess, ResourceStore
 from jtf.formats.checkpoints import layout
-from jtf.formats.checkpoints.reader import Checkpoint, open_checkpoint
+from jtf.formats.checkpoints.reader import open_checkpoint
 from jtf.formats.checkpoints.slices import Part
 from jtf.formats.checkpoints.writer import Saved, merge_checkpoints, write_checkpoint
 from jtf.ops.declare import ANY, HOST, DType, Effect, no_gradient, op, require
@@ -39,15 +38,6 @@ def _names_and_parts(
     return list(zip(_texts(names), (Part.parse(text) if text else None for text in _texts(slices))))
 
 
-def _read(checkpoint: Checkpoint, name: str, part: Part | None, dtype: DType) -> np.ndarray:
-    if (stored := checkpoint.describe(name).dtype) is not dtype:
-        raise InvalidArgumentError.because(
-            f"'{name}' is {stored.name} in the checkpoint, but {dtype.name} in the graph",
-            "use a checkpoint that was saved from this graph",
-        )
-    return checkpoint.read(name, part)
-
-
 @op(
     "RestoreV2(prefix: string, tensor_names: string, shape_and_slices: string) -> tensors: dtypes",
     runs=HOST,
@@ -65,7 +55,7 @@ def restore(
 ) -> list[np.ndarray]:
     wanted = _names_and_parts(names, slices, len(dtypes))
     checkpoint = open_checkpoint(_text(prefix, "prefix"), own)
-    return [_read(checkpoint, name, part, dtype) for (name, part), dtype in zip(wanted, dtypes)]
+    return [checkpoint.read_as(name, dtype, part) for (name, part), dtype in zip(wanted, dtypes)]
 
 
 @op(
@@ -95,7 +85,7 @@ def restore_one(
     """Restores one tensor. `preferred_shard` is only a hint about where to look first."""
     text = "" if shape_and_slice is None else _text(shape_and_slice, "shape_and_slice")
     checkpoint = open_checkpoint(_text(pattern, "file_pattern"), own)
-    return _read(checkpoint, _text(name, "tensor_name"), Part.parse(text) if text else None, dt)
+    return checkpoint.read_as(_text(name, "tensor_name"), dt, Part.parse(text) if text else None)
 
 
 @op(

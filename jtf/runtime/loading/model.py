@@ -1,0 +1,129 @@
+"""`jtf.load`, and the model that it returns."""
+
+import html
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import cached_property
+from typing import Any
+
+from jtf.core.errors import NotFoundError
+from jtf.runtime.loading.graph_signatures import (
+    DEFAULT_SIGNATURE,
+    Tensors,
+    chosen_signature,
+    listed_signature,
+    signature_names,
+)
+from jtf.runtime.loading.signature import Signature, describe
+from jtf.runtime.loading.source import PathLike, Source
+from jtf.runtime.loading.state import Initializers, restore
+
+
+def load(
+    path: PathLike,
+    tags: str | Iterable[str] | None = None,
+    inputs: Tensors | None = None,
+    outputs: Tensors | None = None,
+    checkpoint: PathLike | None = None,
+    *,
+    trusted: bool = False,
+) -> "Model":
+    """Loads a SavedModel, a GraphDef or a MetaGraph, from a folder, a file or an archive.
+
+    Args:
+        tags: Chooses among the MetaGraphs of a SavedModel. By default, the only one or `serve`.
+        inputs: The tensors to feed, such as `x:0`. By default, the placeholders that are needed.
+        outputs: The tensors to fetch. By default, those that nothing consumes.
+        checkpoint: The prefix or folder of a checkpoint. By default, the model's own.
+        trusted: Lets the model write files, and read those outside its folder.
+    """
+    model = Model(Source(path, tags, trusted), inputs, outputs)
+    restore(model.source, checkpoint)
+    model.initializers.run_main()
+    return model
+
+
+class Signatures(Mapping[str, Any]):
+    """Signatures by name. Each is read from the file when it is first asked for."""
+
+    def __init__(self, names: Iterable[str], make: Callable[[str], Any]) -> None:
+        self._made: dict[str, Any] = dict.fromkeys(names)
+        self._make = make
+
+    def __getitem__(self, name: str) -> Any:
+        if name not in self._made:
+            raise KeyError(f"no signature is named {name!r}; the model has {list(self)}")
+        if self._made[name] is None:
+            self._made[name] = self._make(name)
+        return self._made[name]
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._made
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._made)
+
+    def __len__(self) -> int:
+        return len(self._made)
+
+    def __repr__(self) -> str:
+        return f"Signatures({list(self)})"
+
+
+class Model:
+    """A loaded model. Its signatures share its variables and tables."""
+
+    def __init__(
+        self, source: Source, inputs: Tensors | None = None, outputs: Tensors | None = None
+    ) -> None:
+        self.source = source
+        self.initializers = Initializers(source)
+        names = signature_names(source.meta_graph)
+        is_chosen = inputs is not None or outputs is not None
+        self._chosen = self.prune(inputs, outputs) if is_chosen else None
+        if is_chosen or not (names or source.meta_graph.HasField("object_graph_def")):
+            names = sorted({*names, DEFAULT_SIGNATURE})
+        self.signatures: Mapping[str, Signature] = Signatures(names, self._signature)
+
+    def _signature(self, name: str) -> Signature:
+        listed = self.source.meta_graph.signature_def
+        if name == DEFAULT_SIGNATURE and (self._chosen or name not in listed):
+            return self._chosen or self.prune()
+        return listed_signature(name, listed[name], self.source.importer, self.initializers.run_for)
+
+    def prune(self, inputs: Tensors | None = None, outputs: Tensors | None = None) -> Signature:
+        """A signature between any tensors of the graph, named as for `load`."""
+        return chosen_signature(inputs, outputs, self.source.importer, self.initializers.run_for)
+
+    @cached_property
+    def default_signature(self) -> Signature:
+        for name in (DEFAULT_SIGNATURE, "default"):
+            if name in self.signatures:
+                return self.signatures[name]
+        if len(self.signatures) == 1:
+            return next(iter(self.signatures.values()))
+        raise NotFoundError.because(
+            f"{self.source.path} has no default signature",
+            f"choose one of {list(self.signatures)} from `signatures`"
+            if self.signatures
+            else "load it with jtf.saved_model.load, and call the object or one of its methods",
+        )
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> dict[str, Any]:
+        return self.default_signature(*args, **kwargs)
+
+    def __repr__(self) -> str:
+        lines = "".join(f"\n  {line}" for line in map(str, self.signatures.values()))
+        return f"<jtf model: {self.source.kind} {str(self.source.path)!r}{lines}>"
+
+    def _repr_html_(self) -> str:
+        def cell(specs: Mapping[str, Any]) -> str:
+            lines = (html.escape(f"{key}: {describe(spec)}") for key, spec in specs.items())
+            return f"<td style='text-align: left'><code>{'<br>'.join(lines)}</code></td>"
+
+        rows = "".join(
+            f"<tr><th>{html.escape(name)}</th>{cell(each.inputs)}{cell(each.outputs)}</tr>"
+            for name, each in self.signatures.items()
+        )
+        title = html.escape(f"{self.source.kind} {self.source.path.name}")
+        heads = "<tr><th>signature</th><th>inputs</th><th>outputs</th></tr>"
+        return f"<table><caption>{title}</caption>{heads}{rows}</table>"
