@@ -20,7 +20,7 @@ DEFAULT_SIGNATURE = "serving_default"
 Tensors = str | Sequence[str] | Mapping[str, str]
 """Names of tensors, or a mapping to them from the names by which the caller will know them."""
 
-Prepare = Callable[[Function], Function]
+Prepare = Callable[[Function], None]
 
 
 def signature_names(meta_graph: Any) -> list[str]:
@@ -38,7 +38,8 @@ def listed_signature(name: str, message: Any, importer: Importer, prepare: Prepa
         name,
         {key: _input_spec(key, info, importer) for key, info in inputs.items()},
         {key: _spec(key, info, importer) for key, info in outputs.items()},
-        lambda: prepare(importer.function(name, feeds, fetches, targets)),
+        lambda: importer.function(name, feeds, fetches, targets),
+        prepare,
         defaults={key: decode_tensor(value) for key, value in message.defaults.items()},
     )
 
@@ -106,7 +107,8 @@ def chosen_signature(
         DEFAULT_SIGNATURE,
         {key: TensorSpec(shapes[key], fed.dtype, key) for key, fed in zip(feeds, function.inputs)},
         {key: _fetched_spec(key, name, importer) for key, name in fetches.items()},
-        lambda: prepare(function),
+        lambda: function,
+        prepare,
         positional=True,
     )
 

@@ -94,13 +94,15 @@ class Model:
         """A signature between any tensors of the graph, named as for `load`."""
         return chosen_signature(inputs, outputs, self.source.importer, self.initializers.run_for)
 
+    @property
+    def default_name(self) -> str | None:
+        only = list(self.signatures) if len(self.signatures) == 1 else []
+        return next((n for n in (DEFAULT_SIGNATURE, "default", *only) if n in self.signatures), None)
+
     @cached_property
     def default_signature(self) -> Signature:
-        for name in (DEFAULT_SIGNATURE, "default"):
-            if name in self.signatures:
-                return self.signatures[name]
-        if len(self.signatures) == 1:
-            return next(iter(self.signatures.values()))
+        if self.default_name is not None:
+            return self.signatures[self.default_name]
         raise NotFoundError.because(
             f"{self.source.path} has no default signature",
             f"choose one of {list(self.signatures)} from `signatures`"

@@ -45,6 +45,7 @@ class Signature:
         inputs: Specs,
         outputs: Specs,
         build: Callable[[], Function],
+        prepare: Callable[[Function], None] = lambda function: None,
         positional: bool = False,
         defaults: Mapping[str, Any] | None = None,
     ) -> None:
@@ -53,6 +54,7 @@ class Signature:
         self.outputs = dict(outputs)
         self.defaults = dict(defaults or {})
         self._build = build
+        self._prepare = prepare
         self._positions = len(inputs) if positional or len(inputs) == 1 else 0
         self._keys = tuple(inputs)
         self._checks = [(key, spec.dtype, spec.dtype.numpy, set()) for key, spec in inputs.items()]
@@ -60,8 +62,14 @@ class Signature:
         self._run: Callable[[Sequence[Any]], list[Any]] | None = None
 
     @cached_property
-    def function(self) -> Function:
+    def graph(self) -> Function:
+        """The function, only to look at: the tables that it uses may not be initialised yet."""
         return self._build()
+
+    @cached_property
+    def function(self) -> Function:
+        self._prepare(self.graph)
+        return self.graph
 
     @property
     def structured_input_signature(self) -> tuple[tuple[()], dict[str, Any]]:

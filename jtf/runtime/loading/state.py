@@ -6,9 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
-from jtf.compile.support import unsupported_nodes
+from jtf.compile.support import require_supported, unsupported_nodes
 from jtf.core.errors import NotFoundError
-from jtf.core.graph import Function
+from jtf.core.graph import Body, Function
 from jtf.core.resources import STATE_LOCK, ResourceStore, VariableCell
 from jtf.formats.checkpoints.layout import index_path
 from jtf.formats.checkpoints.reader import Checkpoint, open_checkpoint
@@ -123,7 +123,7 @@ class Initializers:
             names = [name for name in names if not unsupported_nodes(self._function([name]))]
         self._run(names)
 
-    def needed_by(self, function: Function) -> list[str]:
+    def _needed_by(self, function: Function) -> list[str]:
         """The waiting initialisers that share state with the function."""
         if not self._waiting:
             return []
@@ -135,13 +135,16 @@ class Initializers:
             if any(node.name in used for node in needed([name], lambda edge: False))
         ]
 
-    def run_for(self, function: Function) -> Function:
-        """The function, once the state that it uses is set up."""
+    def function_for(self, function: Function) -> Function:
+        """What has still to run before the function can."""
+        return self._function(self._needed_by(function))
+
+    def run_for(self, function: Function) -> None:
         with STATE_LOCK:
-            if names := self.needed_by(function):
-                require_supported(self._function(names), function)
+            if names := self._needed_by(function):
+                roots = [*self._function(names).targets, *function.nodes]
+                require_supported(Function(function.name, Body(function.inputs, [], roots)))
                 self._run(names)
-        return function
 
     def _run(self, names: list[str]) -> None:
         run_stepwise(self._function(names))

@@ -1,0 +1,140 @@
+"""Tensors in and out of the command, as .npy, .npz and JSON. Nothing is pickled."""
+
+import base64
+import json
+import sys
+import zipfile
+import zlib
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from jtf.core.errors import InvalidArgumentError
+from jtf.formats.files import opened, replacing
+from jtf.runtime.loading import Signature
+
+_SUFFIXES = (".npy", ".npz", ".json")
+_UNREADABLE = (ValueError, TypeError, EOFError, RecursionError, zipfile.BadZipFile, zlib.error)
+
+
+def read_inputs(words: Sequence[str], signature: Signature) -> dict[str, Any]:
+    """The values that the command's INPUT arguments give, by the names of the inputs."""
+    values: dict[str, Any] = {}
+    for word in words:
+        name, equals, text = word.partition("=")
+        if not equals or name.startswith(tuple('{["@')) or _is_data_file(word):
+            name, text = "", word
+        value = _read(text)
+        if name or not isinstance(value, dict):
+            value = {name or _only_input(signature, text): value}
+        if repeated := values.keys() & value.keys():
+            raise InvalidArgumentError.because(f"input '{min(repeated)}' was given twice")
+        values |= value
+    bound = signature.bind(**values)
+    return {key: _with_rank(value, signature.inputs[key]) for key, value in bound.items()}
+
+
+def _is_data_file(word: str) -> bool:
+    return word.endswith(_SUFFIXES) and Path(word).is_file()
+
+
+def _only_input(signature: Signature, text: str) -> str:
+    if len(signature.inputs) != 1:
+        raise InvalidArgumentError.because(
+            f"it is not clear which input {text} is for",
+            f"write NAME={text} for each input of {signature}",
+        )
+    return next(iter(signature.inputs))
+
+
+def _with_rank(value: Any, spec: Any) -> Any:
+    """The bytes of one file are a batch of one where the model wants a batch."""
+    if isinstance(value, bytes):
+        return np.array(value, object, ndmin=spec.shape.rank or 0)
+    return value
+
+
+def _read(text: str) -> Any:
+    try:
+        if text == "-":
+            return _from_json(sys.stdin.buffer.read())
+        if not (text.startswith("@") or text.endswith(_SUFFIXES)):
+            return _from_json(text)
+        with opened(Path(text.removeprefix("@"))) as file:
+            if text.startswith("@"):
+                return file.read()
+            if text.endswith(".json"):
+                return _from_json(file.read())
+            loaded = np.load(file, allow_pickle=False)
+            return loaded if isinstance(loaded, np.ndarray) else dict(loaded)
+    except _UNREADABLE as error:
+        raise InvalidArgumentError.because(
+            f"cannot read the input {text[:80]}: {error}",
+            "give a .npy, .npz or .json file, JSON such as '[[1, 2]]' or '[\"a\"]', or @FILE",
+        ) from None
+
+
+def _from_json(text: str | bytes) -> Any:
+    def bytes_or_dict(item: dict[str, Any]) -> Any:
+        return base64.b64decode(item["b64"], validate=True) if set(item) == {"b64"} else item
+
+    return json.loads(text, object_hook=bytes_or_dict)
+
+
+def named_arrays(results: Mapping[str, Any]) -> dict[str, np.ndarray]:
+    """The results as arrays. A sparse or ragged one gives `name/0`, `name/1` and so on."""
+    arrays = {}
+    for name, result in results.items():
+        if spec := getattr(result, "type_spec", None):
+            arrays |= {f"{name}/{i}": part for i, part in enumerate(spec.to_components(result))}
+        elif result.dtype.is_numpy_compatible:
+            arrays[name] = result
+        else:
+            raise InvalidArgumentError.because(
+                f"output '{name}' is a {result.dtype.name} handle, which has no value to show",
+                "fetch a tensor that is computed from it",
+            )
+    return {name: np.asarray(tensor) for name, tensor in arrays.items()}
+
+
+def require_writable_format(path: Path) -> None:
+    if path.suffix not in (".npz", ".json"):
+        raise InvalidArgumentError.because(
+            f"cannot tell which format to write to {path}", "end its name with .npz or .json"
+        )
+
+
+def write_outputs(path: Path, arrays: Mapping[str, np.ndarray]) -> None:
+    with replacing(path) as file:
+        if path.suffix == ".json":
+            lists = {name: array.tolist() for name, array in arrays.items()}
+            file.write(json.dumps(lists, default=_jsonable).encode() + b"\n")
+            return
+        # np.savez takes names as keywords, where an output named `file` would collide.
+        with zipfile.ZipFile(file, "w") as archive:
+            for name, array in arrays.items():
+                with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                    np.save(member, _storable(name, array), allow_pickle=False)
+
+
+def _jsonable(item: bytes | complex) -> Any:
+    if isinstance(item, complex):
+        return [item.real, item.imag]
+    try:
+        return item.decode()
+    except UnicodeDecodeError:
+        return {"b64": base64.b64encode(item).decode()}
+
+
+def _storable(name: str, array: np.ndarray) -> np.ndarray:
+    if not array.dtype.hasobject:
+        # The format has no bfloat16 or 8-bit floats; float32 holds them exactly.
+        return array if array.dtype.isbuiltin != 2 else array.astype(np.float32)
+    if any(item.endswith(b"\0") for item in array.flat):
+        raise InvalidArgumentError.because(
+            f"a .npz file would drop the NUL bytes that end strings in '{name}'",
+            "write to a .json file",
+        )
+    return array.astype(bytes)
