@@ -1,0 +1,93 @@
+"""Ops on whole files. Each reaches them only as its model's FileAccess allows."""
+
+import errno
+import glob
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from jtf.core import errors
+from jtf.core.graph import Attrs
+from jtf.core.resources import FileAccess, ResourceStore
+from jtf.ops.declare import HOST, Array, Effect, no_gradient, op, require
+from jtf.ops.strings.common import VECTOR, items, scalar, scalar_shape, strings
+
+_ERRORS: dict[int | None, type[errors.OpError]] = {
+    errno.ENOENT: errors.NotFoundError,
+    errno.EEXIST: errors.AlreadyExistsError,
+    errno.EINVAL: errors.InvalidArgumentError,
+    errno.ENAMETOOLONG: errors.InvalidArgumentError,
+    **dict.fromkeys([errno.EACCES, errno.EPERM, errno.EROFS], errors.PermissionDeniedError),
+    **dict.fromkeys([errno.EISDIR, errno.ENOTDIR, errno.ENOTEMPTY], errors.FailedPreconditionError),
+    **dict.fromkeys([errno.ENOSPC, errno.EMFILE, errno.EFBIG], errors.ResourceExhaustedError),
+}
+
+
+def file_access(store: ResourceStore, node_name: str, attrs: Attrs) -> FileAccess:
+    return store.files
+
+
+@contextmanager
+def file_errors() -> Iterator[None]:
+    """Reports the operating system's errors as TensorFlow's."""
+    try:
+        yield
+    except OSError as error:
+        kind = _ERRORS.get(error.errno, errors.UnknownError)
+        raise kind.because(str(error), "check the path and its permissions") from None
+
+
+def local_path(name: str | bytes | os.PathLike[str]) -> str:
+    path = os.fsdecode(name).removeprefix("file://")
+    scheme, has_scheme, _ = path.partition("://")
+    if has_scheme and scheme.isalnum():
+        raise errors.UnimplementedError.because(
+            f"jtf lacks the file system '{scheme}', which {path!r} needs", "use a local copy"
+        )
+    return path
+
+
+def read_bytes(access: FileAccess, name: bytes) -> bytes:
+    with file_errors():
+        return access.readable(local_path(name)).read_bytes()
+
+
+def matches(access: FileAccess, pattern: str | bytes | os.PathLike[str]) -> list[str]:
+    """The paths that fit a pattern, which like each of them must be one that may be read."""
+    wanted = local_path(pattern)
+    allowed = access.readable(wanted)
+    if access.folder is not None:
+        wanted = str(allowed)
+    elif wanted and not os.path.dirname(wanted):
+        wanted = os.path.join(os.curdir, wanted)
+    found = glob.glob(wanted.replace("[^", "[!"), include_hidden=True)
+    for path in found:
+        access.readable(path)
+    return sorted(found, key=os.fsencode)
+
+
+@op("ReadFile(filename: string) -> contents: string", runs=HOST, effects=Effect.IO,
+    owns=file_access, infer_shapes=scalar_shape)  # fmt: skip
+def read_file(filename: Array, *, own: FileAccess) -> Array:
+    return strings([read_bytes(own, scalar(filename, "filename"))], ())
+
+
+@op("WriteFile(filename: string, contents: string)", runs=HOST, effects=Effect.IO, owns=file_access)
+def write_file(filename: Array, contents: Array, *, own: FileAccess) -> None:
+    """Creates the folders that are missing."""
+    path = own.writable(local_path(scalar(filename, "filename")))
+    data = scalar(contents, "contents")
+    with file_errors():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(data)
+
+
+@op("MatchingFiles(pattern: string) -> filenames: string", runs=HOST, effects=Effect.IO,
+    owns=file_access, infer_shapes=lambda pattern: VECTOR)  # fmt: skip
+def matching_files(patterns: Array, *, own: FileAccess) -> Array:
+    require(patterns.ndim <= 1, "pattern must be a scalar or a vector")
+    found = [os.fsencode(path) for pattern in items(patterns) for path in matches(own, pattern)]
+    return strings(sorted(found))
+
+
+no_gradient("ReadFile")

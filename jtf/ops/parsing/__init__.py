@@ -1,0 +1,1 @@
+"""Ops that turn serialised records into tensors."""

@@ -1,0 +1,142 @@
+"""Ops that measure, cut or change each string on its own."""
+
+import binascii
+import re
+from collections.abc import Callable
+from typing import Literal
+
+import numpy as np
+
+from jtf.core.errors import InvalidArgumentError, UnimplementedError
+from jtf.ops.declare import (
+    HOST,
+    INDEX,
+    UNKNOWN_SHAPE,
+    Array,
+    TensorShape,
+    check,
+    no_gradient,
+    op,
+    require,
+)
+from jtf.ops.strings.common import (
+    Fact,
+    items,
+    lengths_of,
+    map_strings,
+    same_shape,
+    splits_from,
+    strings,
+)
+
+Unit = Literal["BYTE", "UTF8_CHAR"]
+
+_TO_WEB_SAFE = bytes.maketrans(b"+/", b"-_")
+_FROM_WEB_SAFE = bytes.maketrans(b"-_", b"+/")
+_BASE64 = re.compile(rb"[\w-]*")
+
+
+@op("StringStrip(input: string) -> output: string", runs=HOST, infer_shapes=same_shape)
+def strip(texts: Array) -> Array:
+    return map_strings(bytes.strip, texts)
+
+
+@op("StringLower(input: string) -> output: string", runs=HOST, infer_shapes=same_shape,
+    fixed={"of_ascii": bytes.lower, "of_unicode": str.lower})  # fmt: skip
+@op("StringUpper(input: string) -> output: string", runs=HOST, infer_shapes=same_shape,
+    fixed={"of_ascii": bytes.upper, "of_unicode": str.upper})  # fmt: skip
+def change_case(
+    texts: Array,
+    *,
+    encoding: str = "",
+    of_ascii: Callable[[bytes], bytes],
+    of_unicode: Callable[[str], str],
+) -> Array:
+    """Changes ASCII letters, or with an encoding all letters; text then ends at its first NUL."""
+    require(encoding in ("", "utf-8"), f"encoding must be 'utf-8' or empty, not {encoding!r}")
+    if not encoding:
+        return map_strings(of_ascii, texts)
+    return map_strings(
+        lambda text: of_unicode(text.partition(b"\0")[0].decode(errors="replace")).encode(), texts
+    )
+
+
+def _starts_character(joined: bytes) -> np.ndarray:
+    return np.frombuffer(joined, np.int8) >= -0x40
+
+
+@op("StringLength(input: string) -> output: int32", runs=HOST, infer_shapes=same_shape)
+def length(texts: Array, *, unit: Unit = "BYTE") -> Array:
+    flat = items(texts)
+    lengths = lengths_of(flat)
+    if unit == "UTF8_CHAR":
+        trailing = np.flatnonzero(~_starts_character(b"".join(flat)))
+        lengths -= np.diff(trailing.searchsorted(splits_from(lengths)))
+    return lengths.astype(np.int32).reshape(texts.shape)
+
+
+def _substr_shape(texts: Fact, pos: Fact, count: Fact) -> TensorShape:
+    require(pos.shape.is_compatible_with(count.shape), "pos and len must have the same shape")
+    ours, theirs = texts.shape.dims, pos.shape.merge_with(count.shape).dims
+    if ours is None or theirs is None:
+        return UNKNOWN_SHAPE
+    rank = max(len(ours), len(theirs))
+    sizes = []
+    for pair in zip(*((1,) * (rank - len(dims)) + dims for dims in (ours, theirs))):
+        wide = set(pair) - {1, None}
+        require(len(wide) < 2, f"shapes {texts.shape} and {pos.shape} do not broadcast")
+        sizes.append(wide.pop() if wide else None if None in pair else 1)
+    return TensorShape(sizes)
+
+
+@op("Substr(input: string, pos: T, len: T) -> output: string", runs=HOST, T=INDEX,
+    infer_shapes=_substr_shape)  # fmt: skip
+def substr(texts: Array, pos: Array, count: Array, *, unit: Unit = "BYTE") -> Array:
+    """A negative `pos` counts from the end. A negative `len` takes all bytes, or no characters."""
+    require(pos.shape == count.shape, "pos and len must have the same shape")
+    require(pos.size, "pos and len must not be empty")
+    broadcasts = pos.ndim > 0 and pos.shape != texts.shape
+    texts, pos, count = np.broadcast_arrays(texts, pos, count)
+    if broadcasts and texts.ndim > 2:
+        raise UnimplementedError.because(f"Substr cannot broadcast {texts.ndim} dimensions")
+    flat, pos, count = items(texts), pos.ravel(), count.ravel().astype(np.int64)
+    joined, bounds = b"".join(flat), splits_from(lengths_of(flat))
+    if unit == "UTF8_CHAR":
+        is_start = np.append(_starts_character(joined), True)
+        is_start[bounds] = True
+        offsets = np.flatnonzero(is_start)
+        bounds = offsets.searchsorted(bounds)
+    sizes = np.diff(bounds)
+    check((pos >= -sizes) & (pos <= sizes), "pos {} is outside a string of length {}", pos, sizes)
+    starts = np.where(pos < 0, bounds[1:], bounds[:-1]) + pos
+    count = np.where(count < 0, sizes if unit == "BYTE" else 0, count)
+    stops = starts + np.minimum(count, bounds[1:] - starts)
+    if unit == "UTF8_CHAR":
+        starts, stops = offsets[starts], offsets[stops]
+    return strings([joined[a:b] for a, b in zip(starts.tolist(), stops.tolist())], texts.shape)
+
+
+@op("EncodeBase64(input: string) -> output: string", runs=HOST, infer_shapes=same_shape)
+def encode_base64(texts: Array, *, pad: bool = False) -> Array:
+    """Uses the web-safe alphabet, with - and _."""
+    dropped = b"\n" if pad else b"\n="
+    encoded = map(binascii.b2a_base64, items(texts))
+    return strings([text.translate(_TO_WEB_SAFE, dropped) for text in encoded], texts.shape)
+
+
+def _from_base64(text: bytes) -> bytes:
+    if len(text) % 4 == 0:
+        text = text.removesuffix(b"=").removesuffix(b"=")
+    if len(text) % 4 == 1 or not _BASE64.fullmatch(text):
+        raise InvalidArgumentError.because(
+            f"{text[:40]!r} is not web-safe base64", "use - and _ in place of + and /"
+        )
+    return binascii.a2b_base64(text.translate(_FROM_WEB_SAFE) + b"==")
+
+
+@op("DecodeBase64(input: string) -> output: string", runs=HOST, infer_shapes=same_shape)
+def decode_base64(texts: Array) -> Array:
+    return map_strings(_from_base64, texts)
+
+
+no_gradient("EncodeBase64", "DecodeBase64")

@@ -1,0 +1,106 @@
+"""Decoding bytes into code points as ICU does, with each malformed sequence marked."""
+
+import codecs
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from jtf.core.errors import InvalidArgumentError, UnimplementedError
+from jtf.ops.strings.common import lengths_of, splits_from
+
+MALFORMED = -1
+
+# Python's names for the encodings whose codecs agree with ICU's about what is malformed.
+_UNICODE = {"utf-8", "ascii", "iso8859-1", "utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be"}
+_BYTE_ORDER_MARKS = {"utf-16": codecs.BOM_UTF16_LE, "utf-32": codecs.BOM_UTF32_LE}
+_SHIFT_JIS_CONTROLS = {0x1A: 0x1C, 0x1C: 0x7F, 0x7F: 0x1A}
+_LEGACY: dict[str, tuple[str, dict[int, int]]] = {
+    "shift_jis": ("cp932", _SHIFT_JIS_CONTROLS),
+    "euc_kr": ("euc_kr", {}),
+}
+# No codec yields a lone surrogate, so one can stand for a malformed sequence and hold its length.
+_MARK = 0xD800
+_MARKING = "jtf.mark"
+
+
+def _mark(error: UnicodeError) -> tuple[str, int]:
+    assert isinstance(error, UnicodeDecodeError)
+    return chr(_MARK + error.end - error.start), error.end
+
+
+codecs.register_error(_MARKING, _mark)
+
+
+class Decoded(NamedTuple):
+    points: np.ndarray
+    """The code points of all the strings, with MALFORMED for each bad sequence."""
+    splits: np.ndarray
+    offsets: np.ndarray | None
+    """Where in its string each code point starts, if that was asked for."""
+
+
+def _codec_name(encoding: str) -> str:
+    try:
+        return codecs.lookup(
+            re.sub(r"(?i)^utf[-_]?(16|32)[-_]?([bl]e)$", r"utf-\1-\2", encoding)
+        ).name
+    except LookupError:
+        raise InvalidArgumentError.because(
+            f"there is no encoding named {encoding!r}", "use UTF-8, UTF-16, UTF-32 or ISO-8859-1"
+        ) from None
+
+
+def _after_mark(text: bytes, name: str) -> tuple[str, int]:
+    """The text after its byte order mark, and the length of that mark. The default is big-endian."""
+    little = _BYTE_ORDER_MARKS[name]
+    skip = len(little) if text.startswith((little, little[::-1])) else 0
+    order = "le" if text.startswith(little) else "be"
+    # ICU reports a mark with nothing after it as this noncharacter.
+    return text[skip:].decode(f"{name}-{order}", _MARKING) or "\uffff" * bool(skip), skip
+
+
+def _legacy(texts: Sequence[bytes], name: str) -> list[str]:
+    if name not in _LEGACY:
+        raise UnimplementedError.because(f"jtf lacks the input_encoding {name}", "use UTF-8")
+    codec, changes = _LEGACY[name]
+    try:
+        return [text.decode(codec).translate(changes) for text in texts]
+    except UnicodeDecodeError as error:
+        raise UnimplementedError.because(
+            f"jtf cannot recover from malformed text in the input_encoding {name}: {error.reason}",
+            "clean the text, or convert it to UTF-8 first",
+        ) from None
+
+
+def _widths(points: np.ndarray, name: str) -> np.ndarray:
+    if name == "utf-8":
+        return 1 + np.digitize(points, (0x80, 0x800, 0x10000))
+    if name.startswith("utf-"):
+        return np.where((points >= 0x10000) | name.startswith("utf-32"), 4, 2)
+    codec = _LEGACY[name][0] if name in _LEGACY else name
+    distinct, inverse = np.unique(points, return_inverse=True)
+    return lengths_of([chr(point).encode(codec, "replace") for point in distinct.tolist()])[inverse]
+
+
+def decode(texts: Sequence[bytes], encoding: str, with_offsets: bool = False) -> Decoded:
+    name = _codec_name(encoding)
+    skips = np.zeros(len(texts), np.int64)
+    if name in _UNICODE:
+        rows = [text.decode(name, _MARKING) for text in texts]
+    elif name in _BYTE_ORDER_MARKS:
+        marked = [_after_mark(text, name) for text in texts]
+        rows, skips[:] = [row for row, _ in marked], [skip for _, skip in marked]
+    else:
+        rows = _legacy(texts, name)
+    points = np.frombuffer("".join(rows).encode("utf-32-le", "surrogatepass"), "<i4")
+    is_bad = points >> 8 == _MARK >> 8
+    lengths = lengths_of(rows)
+    splits, offsets = splits_from(lengths), None
+    if with_offsets:
+        starts = splits_from(np.where(is_bad, points - _MARK, _widths(points, name)))
+        offsets = starts[:-1] + (skips - starts[splits[:-1]]).repeat(lengths)
+        # A byte order mark counts as part of the first character.
+        offsets[splits[:-1][lengths > 0]] = 0
+    return Decoded(np.where(is_bad, MALFORMED, points), splits, offsets)

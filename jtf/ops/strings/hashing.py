@@ -1,0 +1,141 @@
+"""The three hashes that TensorFlow keeps stable: FarmHash, MurmurHash and SipHash.
+
+The last two are written over words that are either Python ints or uint64 arrays, so one body
+hashes a single string or a whole column of equally long ones.
+"""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+from farmhash import fingerprint64
+
+from jtf.ops.declare import ANY, HOST, Array, DType, TensorShape, dt, no_gradient, op, require
+from jtf.ops.strings.common import Fact, expect_rank, items, lengths_of, same_shape, scalar
+
+MASK = 2**64 - 1
+_MURMUR_SEED = 0xDECAFCAFFE
+_MURMUR_FACTOR = 0xC6A4A7935BD1E995
+_SIP_STATE = np.frombuffer(b"somepseudorandomlygeneratedbytes", ">u8").tolist()
+_FEWEST_FOR_ARRAYS = 16
+_MOST_IN_CACHE = 8192
+
+WordHash = Callable[[Sequence[Any], Any], Any]
+"""Takes little-endian words, of which the last is partial or empty, and the length in bytes."""
+
+
+def _murmur(words: Sequence[Any], length: Any) -> Any:
+    state = _MURMUR_SEED ^ (length * _MURMUR_FACTOR & MASK)
+    for word in words[:-1]:
+        word = word * _MURMUR_FACTOR & MASK
+        state = (state ^ (word ^ word >> 47) * _MURMUR_FACTOR) * _MURMUR_FACTOR & MASK
+    has_tail = (length % 8 + 7) // 8
+    state = (state ^ words[-1]) * (1 + has_tail * (_MURMUR_FACTOR - 1)) & MASK
+    state = (state ^ state >> 47) * _MURMUR_FACTOR & MASK
+    return state ^ state >> 47
+
+
+def _sip_rounds(count: int, a: Any, b: Any, c: Any, d: Any) -> tuple[Any, Any, Any, Any]:
+    for _ in range(count):
+        for first, second in (13, 16), (17, 21):
+            a, c = a + b & MASK, c + d & MASK
+            b = (b << first & MASK | b >> 64 - first) ^ a
+            d = (d << second & MASK | d >> 64 - second) ^ c
+            a, c = c, a << 32 & MASK | a >> 32
+    return a, b, c, d
+
+
+def _sip(key: Sequence[int], words: Sequence[Any], length: Any) -> Any:
+    """SipHash-2-4."""
+    a, b, c, d = (start ^ key[index % 2] & MASK for index, start in enumerate(_SIP_STATE))
+    for word in (*words[:-1], words[-1] | length << 56 & MASK):
+        a, b, c, d = _sip_rounds(2, a, b, c, d ^ word)
+        a = a ^ word
+    a, b, c, d = _sip_rounds(4, a, b, c ^ 0xFF, d)
+    return a ^ b ^ c ^ d
+
+
+def _hash_one(function: WordHash, text: bytes) -> int:
+    words = [int.from_bytes(text[at : at + 8], "little") for at in range(0, len(text) + 1, 8)]
+    return function(words, len(text))
+
+
+def _hash_each(function: WordHash, texts: Array) -> np.ndarray:
+    flat = texts.ravel()
+    lengths = lengths_of(flat.tolist()).astype(np.uint64)
+    counts = lengths // 8 + 1
+    hashes = np.empty(len(flat), np.uint64)
+    for count in np.unique(counts).tolist():
+        alike = np.flatnonzero(counts == count)
+        if len(alike) < _FEWEST_FOR_ARRAYS:
+            hashes[alike] = [_hash_one(function, text) for text in flat[alike]]
+            continue
+        for start in range(0, len(alike), _MOST_IN_CACHE):
+            rows = alike[start : start + _MOST_IN_CACHE]
+            words = flat[rows].astype(f"S{8 * count}").view("<u8").reshape(-1, count)
+            hashes[rows] = function(list(words.T), lengths[rows])
+    return hashes.reshape(texts.shape)
+
+
+def murmur_hash(text: bytes) -> int:
+    return _hash_one(_murmur, text)
+
+
+def strong_hash(key: Sequence[int], text: bytes) -> int:
+    return _hash_one(partial(_sip, key), text)
+
+
+def fingerprints(texts: Array) -> np.ndarray:
+    """`fingerprint64` of each string, as uint64."""
+    return np.fromiter(map(fingerprint64, items(texts)), np.uint64, texts.size).reshape(texts.shape)
+
+
+def strong_hashes(key: Sequence[int], texts: Array) -> np.ndarray:
+    """`strong_hash` of each string, as uint64."""
+    return _hash_each(partial(_sip, key), texts)
+
+
+def _buckets(hashes: np.ndarray, count: int) -> np.ndarray:
+    require(count >= 1, f"num_buckets must be at least 1, not {count}")
+    return np.asarray(hashes % np.uint64(count)).view(np.int64)
+
+
+@op("StringToHashBucket(string_tensor: string) -> output: int64", runs=HOST,
+    infer_shapes=same_shape)  # fmt: skip
+def to_hash_bucket(texts: Array, *, num_buckets: int) -> Array:
+    return _buckets(_hash_each(_murmur, texts), num_buckets)
+
+
+@op("StringToHashBucketFast(input: string) -> output: int64", runs=HOST, infer_shapes=same_shape)
+def to_hash_bucket_fast(texts: Array, *, num_buckets: int) -> Array:
+    return _buckets(fingerprints(texts), num_buckets)
+
+
+@op("StringToHashBucketStrong(input: string) -> output: int64", runs=HOST, infer_shapes=same_shape)
+def to_hash_bucket_strong(texts: Array, *, num_buckets: int, key: Sequence[int]) -> Array:
+    require(len(key) == 2, f"key must have 2 elements, not {len(key)}")
+    return _buckets(strong_hashes(key, texts), num_buckets)
+
+
+def _fingerprint_shape(data: Fact, method: Fact) -> TensorShape:
+    require(data.shape.rank != 0, "data must have a batch dimension")
+    expect_rank(method, 0, "method")
+    return TensorShape([data.shape[0], None if method.value is None else 8])
+
+
+@op("Fingerprint(data: T, method: string) -> fingerprint: uint8", runs=HOST, T=ANY,
+    infer_shapes=_fingerprint_shape)  # fmt: skip
+def fingerprint(data: Array, method: Array, *, T: DType) -> Array:
+    """Eight bytes for each row. A row of several strings is hashed through their own hashes."""
+    require(scalar(method, "method") == b"farmhash64", "the only method is 'farmhash64'")
+    require(data.ndim > 0, "data must have a batch dimension")
+    require(T.is_numpy_compatible, f"a {T.name} tensor has no fingerprint")
+    values = fingerprints(data) if T is dt.string else data
+    if T is not dt.string or data.size != len(data):
+        hashed = map(fingerprint64, (values[row : row + 1].tobytes() for row in range(len(data))))
+        values = np.fromiter(hashed, np.uint64, len(data))
+    return values.reshape(-1, 1).view(np.uint8)
+
+
+no_gradient("StringToHashBucket", "StringToHashBucketFast", "StringToHashBucketStrong")

@@ -1,0 +1,176 @@
+"""Ops that join strings."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from jtf.core.errors import OutOfRangeError
+from jtf.ops.common import check_indices
+from jtf.ops.declare import (
+    HOST,
+    INDEX,
+    UNKNOWN_SHAPE,
+    Array,
+    TensorShape,
+    dt,
+    no_gradient,
+    op,
+    require,
+)
+from jtf.ops.strings.common import (
+    SCALAR,
+    VECTOR,
+    Fact,
+    expect_rank,
+    items,
+    require_splits,
+    rows_of,
+    scalar,
+    splits_from,
+    strings,
+)
+
+
+def _join_shape(inputs: Sequence[Fact]) -> TensorShape:
+    shapes = [fact.shape for fact in inputs if fact.shape.rank != 0]
+    joined = UNKNOWN_SHAPE if shapes else SCALAR
+    for shape in shapes:
+        require(joined.is_compatible_with(shape), f"shapes {joined} and {shape} do not match")
+        joined = joined.merge_with(shape)
+    return joined
+
+
+@op("StringJoin(inputs: N*string) -> output: string", runs=HOST, infer_shapes=_join_shape)
+def join(inputs: Sequence[Array], *, separator: bytes = b"") -> Array:
+    """Joins tensors of one shape element by element. Scalars go with every element."""
+    shapes = {part.shape for part in inputs if part.ndim} or {()}
+    require(len(shapes) == 1, f"the inputs have different shapes: {sorted(shapes)}")
+    (shape,) = shapes
+    columns = [items(np.broadcast_to(part, shape)) for part in inputs] or [[b""]]
+    return strings(map(separator.join, zip(*columns)), shape)
+
+
+def _join_rows(matrix: np.ndarray, separator: bytes) -> np.ndarray:
+    rows, columns = matrix.shape
+    # Tuples that zip reuses cost far less than a list for each of many short rows.
+    parts = zip(*matrix.T.tolist()) if 0 < columns < rows else matrix.tolist()
+    return strings(map(separator.join, parts))
+
+
+def _reduced_axes(axes: np.ndarray, rank: int) -> list[int]:
+    listed = items(axes)
+    for axis in listed:
+        if not -rank <= axis < rank:
+            raise OutOfRangeError.because(f"axis {axis} is outside [{-rank}, {rank})")
+    reduced = [axis % rank for axis in listed]
+    require(len(set(reduced)) == len(reduced), f"the axes {listed} name a dimension twice")
+    return reduced
+
+
+def _reduced_dims(dims: Sequence[int | None], axes: list[int], keep_dims: bool) -> list[Array]:
+    return [1 if at in axes else n for at, n in enumerate(dims) if keep_dims or at not in axes]
+
+
+def _reduce_join_shape(texts: Fact, axes: Fact, *, keep_dims: bool) -> TensorShape:
+    rank = texts.shape.rank
+    if rank is None or axes.value is None:
+        return TensorShape([None] * rank if keep_dims and rank is not None else None)
+    require(all(-rank <= axis < rank for axis in items(axes.value)), "an axis is out of range")
+    return TensorShape(_reduced_dims(texts.shape.dims, _reduced_axes(axes.value, rank), keep_dims))
+
+
+@op("ReduceJoin(inputs: string, reduction_indices: int32) -> output: string", runs=HOST,
+    infer_shapes=_reduce_join_shape)  # fmt: skip
+def reduce_join(
+    texts: Array, axes: Array, *, keep_dims: bool = False, separator: bytes = b""
+) -> Array:
+    """Joins along each axis in the order given, so the first axis varies fastest."""
+    reduced = _reduced_axes(axes, texts.ndim)
+    shape = _reduced_dims(texts.shape, reduced, keep_dims)
+    kept = [axis for axis in range(texts.ndim) if axis not in reduced]
+    width = math.prod(texts.shape[axis] for axis in reduced)
+    rows = texts.transpose(kept + reduced[::-1]).reshape(math.prod(shape), width)
+    return _join_rows(rows, separator).reshape(shape)
+
+
+def _segment_join_shape(texts: Fact, ids: Fact, count: Fact) -> TensorShape:
+    expect_rank(count, 0, "num_segments")
+    if texts.shape.rank is None or ids.shape.rank is None:
+        return UNKNOWN_SHAPE
+    rank = ids.shape.rank
+    require(texts.shape[:rank].is_compatible_with(ids.shape), "segment_ids do not fit the inputs")
+    require(count.value is None or count.value >= 0, "num_segments must not be negative")
+    return TensorShape([count.value, *texts.shape[rank:]])
+
+
+@op("UnsortedSegmentJoin(inputs: string, segment_ids: Tindices, num_segments: Tnumsegments)"
+    " -> output: string", runs=HOST, Tindices=INDEX, Tnumsegments=INDEX.default(dt.int32),
+    infer_shapes=_segment_join_shape)  # fmt: skip
+def unsorted_segment_join(
+    texts: Array, ids: Array, num_segments: Array, *, separator: bytes = b""
+) -> Array:
+    """Empty strings at the start of a segment bring no separator."""
+    count = scalar(num_segments, "num_segments")
+    require(count >= 0, f"num_segments must not be negative, but is {count}")
+    require(texts.shape[: ids.ndim] == ids.shape, "the shape of segment_ids must begin the inputs'")
+    check_indices(ids, count, "segment id")
+    inner = texts.shape[ids.ndim :]
+    width = math.prod(inner)
+    targets = (ids.reshape(-1, 1).astype(np.int64) * width + np.arange(width)).ravel()
+    ordered = texts.ravel()[targets.argsort(kind="stable")].tolist()
+    segments = rows_of(ordered, splits_from(np.bincount(targets, minlength=count * width)))
+    joined = [separator.join(parts)[len(separator) * _leading_empty(parts) :] for parts in segments]
+    return strings(joined, (count, *inner))
+
+
+def _leading_empty(parts: list[bytes]) -> int:
+    for count, part in enumerate(parts):
+        if part:
+            return count
+    return len(parts)
+
+
+def _ngrams_shapes(data: Fact, splits: Fact) -> tuple[TensorShape, TensorShape]:
+    expect_rank(data, 1, "data")
+    expect_rank(splits, 1, "data_splits")
+    return VECTOR, TensorShape([splits.shape[0]])
+
+
+@op("StringNGrams(data: string, data_splits: Tsplits) -> ngrams: string, ngrams_splits: Tsplits",
+    runs=HOST, Tsplits=INDEX.default(dt.int64), infer_shapes=_ngrams_shapes)  # fmt: skip
+def ngrams(
+    data: Array,
+    splits: Array,
+    *,
+    separator: bytes,
+    ngram_widths: Sequence[int],
+    left_pad: bytes,
+    right_pad: bytes,
+    pad_width: int,
+    preserve_short_sequences: bool,
+) -> tuple[Array, Array]:
+    """Each row's n-grams, width by width. Padding never fills a whole n-gram."""
+    require(all(width > 0 for width in ngram_widths), "ngram_widths must be positive")
+    if splits.size:
+        require_splits(splits.ravel(), data.size, "data_splits")
+    if not data.size or not splits.size:
+        return np.full(data.shape, b"", object), np.zeros_like(splits)
+    pads = [width - 1 if pad_width < 0 else min(pad_width, width - 1) for width in ngram_widths]
+    found: list[bytes] = []
+    ends = [0]
+    for row in rows_of(items(data), splits.ravel()):
+        for width, pad in zip(ngram_widths, pads):
+            padded = [left_pad] * pad + row + [right_pad] * pad if pad else row
+            if width == 1:
+                found += padded
+            elif width <= len(padded):
+                found += map(separator.join, zip(*[padded[skip:] for skip in range(width)]))
+        if preserve_short_sequences and row and len(found) == ends[-1]:
+            require(pad_width >= 0, "a short sequence needs ngram_widths or a pad_width")
+            found.append(separator.join([left_pad] * pad_width + row + [right_pad] * pad_width))
+        ends.append(len(found))
+    return strings(found), np.array(ends, splits.dtype).reshape(splits.shape)
+
+
+no_gradient("StringJoin", "ReduceJoin")
