@@ -1,0 +1,1 @@
+"""Resizing, sampling, colour, detection, and image files."""

@@ -1,0 +1,1 @@
+"""Quantisation, and its simulation in floats."""
