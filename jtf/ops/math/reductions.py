@@ -87,6 +87,8 @@ def _mean(x: Array, axes: tuple[int, ...], keepdims: bool) -> Array:
     if x.dtype.kind in "iu":
         total = x.sum(axes, f"{x.dtype.kind}8", keepdims=keepdims)
         return truncating_divide(total, total.dtype.type(count or 1)).astype(x.dtype)
+    if x.dtype.kind == "c":
+        count = count or 1  # Only the mean of no real numbers is NaN.
     return (_sum(widened(x), axes, keepdims) / count).astype(x.dtype)
 
 
@@ -155,7 +157,7 @@ no_gradient("All", "Any", "ArgMax", "ArgMin")
 
 def _with_kept_dims(applied: Applied, reduced: Operand) -> Operand:
     """A tensor of the output's shape, reshaped to broadcast against the input."""
-    x, axes = applied.inputs
+    x = applied.inputs[0]
     if applied.attrs["keep_dims"] or reduced.shape.rank == 0:
         return reduced
     rank = x.shape.rank

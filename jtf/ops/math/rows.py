@@ -49,7 +49,9 @@ def unary(
             return [grad * conj(derivative(*applied.inputs, *applied.outputs))]
 
 
-def binary(name: str, body: Body, allowed: Types, *partials: Partial, **options: Any) -> None:
+def binary(
+    name: str, body: Body, allowed: Types, *partials: Partial | None, **options: Any
+) -> None:
     """Declares `z = name(x, y)`, which broadcasts. For `partials`, see `broadcast_gradient`."""
     inputs, output = options.pop("inputs", "x: T, y: T"), options.pop("output", "z: T")
     op(f"{name}({inputs}) -> {output}", T=allowed, **{"runs": PORTABLE} | options)(body)

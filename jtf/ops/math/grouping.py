@@ -1,0 +1,58 @@
+"""Combines rows that share an id: the step behind segment reductions and histograms."""
+
+import math
+from typing import Literal, TypeAlias
+
+import numpy as np
+
+from jtf.ops.declare import Array, context, xp
+
+Combiner: TypeAlias = Literal["add", "multiply", "max", "min"]
+
+_UFUNCS = {"add": np.add, "multiply": np.multiply, "max": np.maximum, "min": np.minimum}
+_SPARSE_PRODUCT_PAYS = 4096
+
+
+def combine_rows(
+    how: Combiner, rows: Array, ids: Array, count: int, initial: Array, picks: Array = None
+) -> Array:
+    """Folds `rows[picks[i]]`, or else `rows[i]`, into row `ids[i]` of `count` that start as
+    `initial`. Ids outside [0, count) are dropped.
+    """
+    shape = (count, *rows.shape[1:])
+    if context().tracing:
+        if not count or not rows.size:
+            return xp.full(shape, initial, rows.dtype)
+        taken = rows if picks is None else xp.asarray(rows).at[picks].get(mode="clip")
+        combine = getattr(xp.full(shape, initial, rows.dtype).at[ids], how)
+        return combine(taken, mode="drop", wrap_negative_indices=False)
+    if ids.size and not 0 <= ids.min() <= ids.max() < count:
+        (kept,) = np.nonzero((ids >= 0) & (ids < count))
+        ids, picks = ids[kept], kept if picks is None else picks[kept]
+    width = math.prod(shape[1:])
+    if how == "add" and width > 1 and ids.size * width > _SPARSE_PRODUCT_PAYS:
+        return _sparse_product(rows.reshape(-1, width), ids, count, picks).reshape(shape)
+    totals = np.full(count * width, initial, rows.dtype)
+    # `ufunc.at` is fast only in one dimension.
+    cells = ids if width == 1 else (ids[:, None].astype(np.intp) * width + np.arange(width)).ravel()
+    _UFUNCS[how].at(totals, cells, (rows if picks is None else rows[picks]).ravel())
+    return totals.reshape(shape)
+
+
+def _sparse_product(rows: np.ndarray, ids: np.ndarray, count: int, picks: Array) -> np.ndarray:
+    from scipy import sparse
+
+    positions = ids, np.arange(ids.size) if picks is None else picks
+    return sparse.coo_array((np.ones(ids.size, rows.dtype), positions), (count, len(rows))) @ rows
+
+
+def count_ids(ids: Array, count: int, dtype: np.dtype) -> Array:
+    """How often each of `range(count)` occurs in a vector."""
+    return combine_rows("add", xp.ones(ids.shape, np.int64), ids, count, 0).astype(dtype)
+
+
+def size_from(size: np.ndarray, name: str) -> int:
+    """A static scalar that gives the length of an output."""
+    if size.ndim or size < 0:
+        raise ValueError(f"{name} must be a non-negative scalar, but is {size}")
+    return int(size)
