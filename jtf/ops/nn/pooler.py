@@ -35,28 +35,40 @@ def smallest_finite(dtype: np.dtype) -> np.ndarray:
     return np.array((jnp.iinfo if dtype.kind in "iu" else jnp.finfo)(dtype).min, dtype)
 
 
-def winning_taps(x: Array, window: Shape, geometry: Geometry) -> Array:
-    """The tap of each window's first maximum. A NaN wins only if it is the first element."""
-    floor = lowest(x.dtype)
-    values = patches(x, window, geometry, floor)
-    first = np.argmax(tap_sources(x.shape[1:-1], window, geometry) >= 0, axis=-2).astype(np.int32)
-    if x.dtype.kind not in "iu":
-        is_first = tap_mask(first, math.prod(window))
+def first_maximum(values: Array, first: Array) -> Array:
+    """The tap of each patch's first maximum. A NaN wins only at `first`, the first real element."""
+    floor = lowest(values.dtype)
+    if values.dtype.kind not in "iu":
+        is_first = tap_mask(first, values.shape[-2])
         values = jnp.where(jnp.isnan(values), jnp.where(is_first, -floor, floor), values)
     # Padding can only win a window that is all `floor`, where the first real element should.
     return jnp.maximum(lax.argmax(values, values.ndim - 2, np.int32), first)
 
 
+def winning_taps(x: Array, window: Shape, geometry: Geometry) -> Array:
+    """Which tap of each window gets max pooling's gradient."""
+    first = np.argmax(tap_sources(x.shape[1:-1], window, geometry) >= 0, axis=-2).astype(np.int32)
+    return first_maximum(patches(x, window, geometry, lowest(x.dtype)), first)
+
+
+def pick(values: Array, taps: Array) -> Array:
+    """One chosen tap of each patch."""
+    return jnp.where(tap_mask(taps, values.shape[-2]), values, 0).sum(-2, dtype=values.dtype)
+
+
+def add_at_places(dy: Array, places: Array, shape: Shape) -> Array:
+    """Adds each element of `dy` at a row-major spatial place in its own image and channel."""
+    batch, *sizes, channels = shape
+    totals = jnp.zeros((batch, math.prod(sizes), channels), dy.dtype)
+    if dy.size and totals.size:
+        images, places = jnp.arange(batch)[:, None, None], places.reshape(batch, -1, channels)
+        totals = totals.at[images, places, jnp.arange(channels)].add(dy.reshape(places.shape))
+    return totals.reshape(shape)
+
+
 def at_taps(x: Array, taps: Array, window: Shape, geometry: Geometry) -> Array:
     """The element under one chosen tap of each window. It is linear in `x`."""
-    chosen = jnp.where(tap_mask(taps, math.prod(window)), patches(x, window, geometry), 0)
-    return chosen.sum(-2, dtype=x.dtype)
-
-
-def to_taps(dy: Array, taps: Array, shape: Shape, window: Shape, geometry: Geometry) -> Array:
-    """The transpose of `at_taps`."""
-    spread = jnp.where(tap_mask(taps, math.prod(window)), dy[..., None, :], 0)
-    return add_patches(spread, shape, window, geometry)
+    return pick(patches(x, window, geometry), taps)
 
 
 def _reduce(x: Array, start: Array, combine: Callable, window: Shape, geometry: Geometry) -> Array:
@@ -74,7 +86,8 @@ def window_sum(x: Array, window: Shape, geometry: Geometry) -> Array:
 
 
 def max_gradient(x: Array, dy: Array, window: Shape, geometry: Geometry) -> Array:
-    return to_taps(dy, winning_taps(x, window, geometry), x.shape, window, geometry)
+    wins = tap_mask(winning_taps(x, window, geometry), math.prod(window))
+    return add_patches(jnp.where(wins, dy[..., None, :], 0), x.shape, window, geometry)
 
 
 def sum_gradient(dy: Array, input_shape: Shape, window: Shape, geometry: Geometry) -> Array:
