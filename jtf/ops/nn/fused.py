@@ -11,6 +11,7 @@ import numpy as np
 from jtf.core.errors import UnimplementedError
 from jtf.ops.common import require_rank, widened
 from jtf.ops.declare import ANY, FLOAT, HALF, Array, dt, op, require, types
+from jtf.ops.image.resize import resize_bilinear
 from jtf.ops.nn import activations
 from jtf.ops.nn.batch_norm import normalise
 from jtf.ops.nn.bias import along_channels, channel_axis
@@ -167,3 +168,30 @@ def fused_pad_conv2d(
     )
     padded = jnp.pad(x, paddings, mode.lower())
     return Convolution(convolver, Layout(4), strides, padding).apply(padded, w)
+
+
+@op(
+    "FusedResizeAndPadConv2D(input: T, size: static int32, paddings: static int32, filter: T)"
+    " -> output: T",
+    fixed={"convolver": PLAIN},
+    T=FLOAT - types(dt.bfloat16),
+)
+def fused_resize_and_pad_conv2d(
+    x: Array,
+    size: np.ndarray,
+    paddings: np.ndarray,
+    w: Array,
+    *,
+    resize_align_corners: bool = False,
+    mode: Literal["REFLECT", "SYMMETRIC"],
+    strides: Sequence[int],
+    padding: Padding,
+    convolver: Convolver,
+) -> Array:
+    """Resizes images bilinearly, mirrors their edges, and then convolves them."""
+    if x.dtype == np.float64:
+        raise UnimplementedError.because("FusedResizeAndPadConv2D does not support float64")
+    resized = resize_bilinear(x, size, align_corners=resize_align_corners).astype(x.dtype)
+    return fused_pad_conv2d(
+        resized, paddings, w, mode=mode, strides=strides, padding=padding, convolver=convolver
+    )
