@@ -1,6 +1,5 @@
 """Ops that reverse or rotate axes, and arithmetic on permutations and positions."""
 
-
 import numpy as np
 from jax import lax
 

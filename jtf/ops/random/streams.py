@@ -1,9 +1,10 @@
 """The generator that each stateful random op owns."""
 
 from typing import Self
+from weakref import WeakSet
 
 from jtf.core.graph import Attrs
-from jtf.core.resources import Cell, ResourceStore
+from jtf.core.resources import STATE_LOCK, Cell, ResourceStore
 from jtf.ops.declare import Array, context
 from jtf.ops.random.philox import seeded_state, skipped, whole
 
@@ -17,6 +18,11 @@ class Stream(Cell):
     def __init__(self, name: str, seed: int, seed2: int) -> None:
         super().__init__(name, seeded_state(seed, seed2))
         self.seeds = seed, seed2
+        with STATE_LOCK:
+            _streams.add(self)
+
+    def restart(self) -> None:
+        self.assign(seeded_state(*self.seeds))
 
     def for_call_site(self) -> Self:
         return type(self)(self.name, *self.seeds)
@@ -26,6 +32,16 @@ class Stream(Cell):
         state = context().read(self)
         context().write(self, skipped(state, blocks))
         return state
+
+
+_streams: WeakSet[Stream] = WeakSet()
+
+
+def restart_streams() -> None:
+    """Sends every op back to the start of its stream, as setting the global seed does."""
+    with STATE_LOCK:
+        for stream in _streams:
+            stream.restart()
 
 
 def own_stream(store: ResourceStore, node_name: str, attrs: Attrs) -> Stream:
