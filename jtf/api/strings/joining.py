@@ -1,0 +1,99 @@
+"""Functions that put strings together."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from jtf.api.strings.elementwise import Name
+from jtf.api.strings.splitting import dense_or_ragged, known_rank
+from jtf.core import dtypes as dt
+from jtf.core.emit import Operand, raw
+from jtf.runtime.operators import Operators
+from jtf.runtime.ragged_tensor import RaggedTensor
+from jtf.runtime.tensor import TensorLike
+
+
+def join(inputs: Any, separator: str = "", name: Name = None) -> Operand:
+    """Joins tensors of one shape element by element. Scalars go with every element."""
+    return raw.StringJoin(list(inputs), separator=separator, name=name)
+
+
+def reduce_join(
+    inputs: TensorLike,
+    axis: TensorLike | None = None,
+    keepdims: bool = False,
+    separator: str = "",
+    name: Name = None,
+) -> Operand:
+    """Joins along each axis in turn; by default everything, in row-major order."""
+    texts = dense_or_ragged(inputs, dt.string)
+    if axis is None:
+        rank = texts.shape.rank
+        axis = raw.Range(raw.Rank(texts) - 1, -1, -1) if rank is None else [*range(rank)][::-1]
+    return raw.ReduceJoin(texts, axis, keep_dims=bool(keepdims), separator=separator, name=name)
+
+
+def unsorted_segment_join(
+    inputs: TensorLike,
+    segment_ids: TensorLike,
+    num_segments: TensorLike,
+    separator: str = "",
+    name: Name = None,
+) -> Operand:
+    return raw.UnsortedSegmentJoin(inputs, segment_ids, num_segments, separator, name=name)
+
+
+def format(
+    template: str, inputs: Any, placeholder: str = "{}", summarize: int = 3, name: Name = None
+) -> Operand:
+    """Puts a summary of each tensor in place of a placeholder."""
+    tensors = [inputs] if isinstance(inputs, Operators) else list(inputs)
+    if template.count(placeholder) != len(tensors):
+        raise ValueError(
+            f"The template has {template.count(placeholder)} placeholders, "
+            f"but there are {len(tensors)} inputs."
+        )
+    return raw.StringFormat(tensors, template, placeholder, summarize, name=name)
+
+
+def _padding(values: Any, width: int | None) -> dict[str, Any]:
+    if width is not None and (width < 1 or values is None):
+        raise ValueError("padding_width must be greater than 0, and needs pad_values.")
+    if values is None:
+        return {"left_pad": "", "right_pad": "", "pad_width": 0}
+    left, right = values if isinstance(values, list | tuple) else (values, values)
+    if not (isinstance(left, str | bytes) and isinstance(right, str | bytes)):
+        raise TypeError("pad_values must be a string, a pair of strings, or None.")
+    return {"left_pad": left, "right_pad": right, "pad_width": width or -1}
+
+
+def ngrams(
+    data: TensorLike,
+    ngram_width: int | Sequence[int],
+    separator: str = " ",
+    pad_values: Any = None,
+    padding_width: int | None = None,
+    preserve_short_sequences: bool = False,
+    name: Name = None,
+) -> Operand:
+    """Joins each run of neighbours along the last dimension."""
+    widths = list(ngram_width) if isinstance(ngram_width, Sequence) else [ngram_width]
+    if any(width < 1 for width in widths):
+        raise ValueError(f"Every ngram_width must be greater than 0, but got {ngram_width}.")
+    attrs = _padding(pad_values, padding_width) | {"separator": separator, "ngram_widths": widths}
+    attrs |= {"preserve_short_sequences": preserve_short_sequences, "name": name}
+
+    def of(tokens: Operand) -> Operand:
+        if not isinstance(tokens, RaggedTensor):
+            if known_rank(tokens) == 0:
+                raise ValueError("data must have rank at least 1.")
+            shape = raw.Shape(tokens, out_type=dt.int64)
+            splits = raw.Range(0, raw.Prod(shape[:-1], 0) + 1, 1) * shape[-1]
+            found, _ = raw.StringNGrams(raw.Reshape(tokens, [-1]), splits, **attrs)
+            found = raw.Reshape(found, raw.ConcatV2([shape[:-1], [-1]], 0))
+            return raw.EnsureShape(found, shape=[*tokens.shape[:-1], None])
+        if tokens.shape.rank != 2:
+            return tokens.with_values(of(tokens.values))
+        found, splits = raw.StringNGrams(tokens.values, tokens.row_splits, **attrs)
+        return RaggedTensor.from_row_splits(found, splits, validate=False)
+
+    return of(dense_or_ragged(data, dt.string))

@@ -1,0 +1,19 @@
+"""Top-level names for strings and hashes."""
+
+from jtf.api.strings import as_string
+from jtf.core.emit import Operand, raw
+from jtf.runtime.tensor import TensorLike
+
+__all__ = ["as_string", "fingerprint", "timestamp"]
+
+
+def fingerprint(
+    data: TensorLike, method: TensorLike = "farmhash64", name: str | None = None
+) -> Operand:
+    """A hash of each row that is the same on every machine, as a uint8 matrix."""
+    return raw.Fingerprint(data, method, name=name)
+
+
+def timestamp(name: str | None = None) -> Operand:
+    """Seconds since the Unix epoch when the op runs, as float64."""
+    return raw.Timestamp(name=name)
