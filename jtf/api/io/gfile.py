@@ -1,15 +1,23 @@
 """Local files, with TensorFlow's names and errors."""
 
-import errno
 import os
+import pathlib
 import shutil
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from stat import S_ISDIR
 from typing import IO, Any, NamedTuple, Self
 
-from jtf.core.errors import InvalidArgumentError, OpError, PermissionDeniedError
+from jtf.core.errors import (
+    AlreadyExistsError,
+    InvalidArgumentError,
+    NotFoundError,
+    OpError,
+    PermissionDeniedError,
+)
 from jtf.core.resources import FileAccess
-from jtf.ops.io.files import file_errors, local_path, matches
+from jtf.formats.files import file_errors
+from jtf.ops.io.files import local_path, matches
 
 __all__ = [
     "GFile", "copy", "exists", "get_registered_schemes", "glob", "isdir", "join", "listdir",
@@ -17,6 +25,13 @@ __all__ = [
 ]  # fmt: skip
 
 Path = str | bytes | os.PathLike[str]
+
+
+@contextmanager
+def _local(path: Path) -> Iterator[str]:
+    name = local_path(path)
+    with file_errors(pathlib.Path(name)):
+        yield name
 
 
 class FileStatistics(NamedTuple):
@@ -38,9 +53,8 @@ class GFile:
         if "+" not in self.mode and not set(allowed) & set(self.mode):
             raise PermissionDeniedError.because(f"{self.name!r} is not open for {action}")
         if self._file is None:
-            with file_errors():
-                mode = self.mode.replace("b", "") + "b"
-                self._file = open(local_path(self.name), mode)  # noqa: SIM115
+            with _local(self.name) as name:
+                self._file = open(name, self.mode.replace("b", "") + "b")  # noqa: SIM115
         return self._file
 
     def _as_read(self, data: bytes) -> Any:
@@ -58,11 +72,11 @@ class GFile:
 
     def write(self, file_content: str | bytes) -> None:
         data = file_content.encode() if isinstance(file_content, str) else file_content
-        with file_errors():
+        with _local(self.name):
             self._opened("wa", "writing").write(data)
 
     def seek(self, offset: int, whence: int = 0) -> None:
-        with file_errors():
+        with _local(self.name):
             self._opened("r", "reading").seek(offset, whence)
 
     def seekable(self) -> bool:
@@ -76,13 +90,13 @@ class GFile:
 
     def flush(self) -> None:
         if self._file is not None:
-            with file_errors():
+            with _local(self.name):
                 self._file.flush()
 
     def close(self) -> None:
         file, self._file = self._file, None
         if file is not None:
-            with file_errors():
+            with _local(self.name):
                 file.close()
 
     def __enter__(self) -> Self:
@@ -121,65 +135,61 @@ def glob(pattern: Path | Sequence[Path]) -> list[str]:
     return [path for each in patterns for path in matches(FileAccess(), each)]
 
 
-@file_errors()
 def listdir(path: Path) -> list[str]:
     if not isdir(path):
-        raise FileNotFoundError(errno.ENOENT, "No such directory", path)
-    return os.listdir(local_path(path))
+        raise NotFoundError.because(f"there is no directory {path!r}", "check the path")
+    with _local(path) as folder:
+        return os.listdir(folder)
 
 
-@file_errors()
 def stat(path: Path) -> FileStatistics:
-    found = os.stat(local_path(path))
+    with _local(path) as name:
+        found = os.stat(name)
     return FileStatistics(found.st_size, found.st_mtime_ns, S_ISDIR(found.st_mode))
 
 
-@file_errors()
 def mkdir(path: Path) -> None:
-    if not isdir(path):
-        os.mkdir(local_path(path))
+    if not exists(path):
+        with _local(path) as folder:
+            os.mkdir(folder)
 
 
-@file_errors()
 def makedirs(path: Path) -> None:
-    os.makedirs(local_path(path) or os.curdir, exist_ok=True)
+    with _local(path) as folder:
+        os.makedirs(folder or os.curdir, exist_ok=True)
 
 
-@file_errors()
 def remove(path: Path) -> None:
-    os.remove(local_path(path))
+    with _local(path) as name:
+        os.remove(name)
 
 
-@file_errors()
 def rmtree(path: Path) -> None:
-    (shutil.rmtree if isdir(path) else os.remove)(local_path(path))
+    with _local(path) as name:
+        (shutil.rmtree if isdir(name) else os.remove)(name)
 
 
 def _target(path: Path, overwrite: bool) -> str:
     if not overwrite and exists(path):
-        raise FileExistsError(errno.EEXIST, "File exists", path)
+        raise AlreadyExistsError.because(f"{path!r} exists", "pass overwrite=True")
     return local_path(path)
 
 
-@file_errors()
 def copy(src: Path, dst: Path, overwrite: bool = False) -> None:
-    shutil.copy(local_path(src), _target(dst, overwrite))
+    with _local(src) as source:
+        shutil.copy(source, _target(dst, overwrite))
 
 
-@file_errors()
 def rename(src: Path, dst: Path, overwrite: bool = False) -> None:
-    os.replace(local_path(src), _target(dst, overwrite))
+    with _local(src) as source:
+        os.replace(source, _target(dst, overwrite))
 
 
 def walk(
     top: Path, topdown: bool = True, onerror: Callable[[OpError], None] | None = None
 ) -> Iterator[tuple[str, list[str], list[str]]]:
     def report(problem: OSError) -> None:
-        try:
-            with file_errors():
-                raise problem
-        except OpError as error:
-            if onerror:
-                onerror(error)
+        if onerror:
+            onerror(NotFoundError.because(str(problem), "check the path"))
 
     return os.walk(local_path(top), topdown, report, followlinks=True)

@@ -1,7 +1,6 @@
 """Operations on string tensors."""
 
 from jtf.api.strings.elementwise import (
-    as_string,
     length,
     lower,
     regex_full_match,
@@ -26,6 +25,7 @@ from jtf.api.strings.splitting import (
     unicode_split,
     unicode_split_with_offsets,
 )
+from jtf.api.top.text import as_string
 
 __all__ = [
     "as_string", "bytes_split", "format", "join", "length", "lower", "ngrams", "reduce_join",

@@ -10,19 +10,6 @@ from jtf.runtime.tensor import TensorLike
 Name = str | None
 
 
-def as_string(
-    input: TensorLike,
-    precision: int = -1,
-    scientific: bool = False,
-    shortest: bool = False,
-    width: int = -1,
-    fill: str = "",
-    name: Name = None,
-) -> Operand:
-    """Formats numbers as C's printf does, with `fill` as its flag."""
-    return raw.AsString(input, precision, scientific, shortest, width, fill, name=name)
-
-
 def to_number(input: TensorLike, out_type: Any = dt.float32, name: Name = None) -> Operand:
     return raw.StringToNumber(input, out_type=out_type, name=name)
 

@@ -1,10 +1,22 @@
 """Top-level names for strings and hashes."""
 
-from jtf.api.strings import as_string
 from jtf.core.emit import Operand, raw
 from jtf.runtime.tensor import TensorLike
 
 __all__ = ["as_string", "fingerprint", "timestamp"]
+
+
+def as_string(
+    input: TensorLike,
+    precision: int = -1,
+    scientific: bool = False,
+    shortest: bool = False,
+    width: int = -1,
+    fill: str = "",
+    name: str | None = None,
+) -> Operand:
+    """Formats numbers as C's printf does, with `fill` as its flag."""
+    return raw.AsString(input, precision, scientific, shortest, width, fill, name=name)
 
 
 def fingerprint(

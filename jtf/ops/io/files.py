@@ -1,55 +1,34 @@
 """Ops on whole files. Each reaches them only as its model's FileAccess allows."""
 
-import errno
 import glob
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
 
-from jtf.core import errors
+from jtf.core.errors import UnimplementedError
 from jtf.core.graph import Attrs
 from jtf.core.resources import FileAccess, ResourceStore
+from jtf.formats.files import file_errors
 from jtf.ops.declare import HOST, Array, Effect, no_gradient, op, require
 from jtf.ops.strings.common import VECTOR, items, scalar, scalar_shape, strings
-
-_ERRORS: dict[int | None, type[errors.OpError]] = {
-    errno.ENOENT: errors.NotFoundError,
-    errno.EEXIST: errors.AlreadyExistsError,
-    errno.EINVAL: errors.InvalidArgumentError,
-    errno.ENAMETOOLONG: errors.InvalidArgumentError,
-    **dict.fromkeys([errno.EACCES, errno.EPERM, errno.EROFS], errors.PermissionDeniedError),
-    **dict.fromkeys([errno.EISDIR, errno.ENOTDIR, errno.ENOTEMPTY], errors.FailedPreconditionError),
-    **dict.fromkeys([errno.ENOSPC, errno.EMFILE, errno.EFBIG], errors.ResourceExhaustedError),
-}
 
 
 def file_access(store: ResourceStore, node_name: str, attrs: Attrs) -> FileAccess:
     return store.files
 
 
-@contextmanager
-def file_errors() -> Iterator[None]:
-    """Reports the operating system's errors as TensorFlow's."""
-    try:
-        yield
-    except OSError as error:
-        kind = _ERRORS.get(error.errno, errors.UnknownError)
-        raise kind.because(str(error), "check the path and its permissions") from None
-
-
 def local_path(name: str | bytes | os.PathLike[str]) -> str:
     path = os.fsdecode(name).removeprefix("file://")
     scheme, has_scheme, _ = path.partition("://")
     if has_scheme and scheme.isalnum():
-        raise errors.UnimplementedError.because(
+        raise UnimplementedError.because(
             f"jtf lacks the file system '{scheme}', which {path!r} needs", "use a local copy"
         )
     return path
 
 
 def read_bytes(access: FileAccess, name: bytes) -> bytes:
-    with file_errors():
-        return access.readable(local_path(name)).read_bytes()
+    path = access.readable(local_path(name))
+    with file_errors(path):
+        return path.read_bytes()
 
 
 def matches(access: FileAccess, pattern: str | bytes | os.PathLike[str]) -> list[str]:
@@ -77,7 +56,7 @@ def write_file(filename: Array, contents: Array, *, own: FileAccess) -> None:
     """Creates the folders that are missing."""
     path = own.writable(local_path(scalar(filename, "filename")))
     data = scalar(contents, "contents")
-    with file_errors():
+    with file_errors(path):
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(data)
 

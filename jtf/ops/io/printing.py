@@ -9,6 +9,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from jtf.core.resources import FileAccess, Resource
+from jtf.formats.files import file_errors
 from jtf.ops.declare import (
     ANY,
     HOST,
@@ -23,7 +24,7 @@ from jtf.ops.declare import (
     op,
     require,
 )
-from jtf.ops.io.files import file_access, file_errors, local_path
+from jtf.ops.io.files import file_access, local_path
 from jtf.ops.strings.common import same_shape, scalar, scalar_shape
 from jtf.ops.strings.formatting import prefix_summary
 
@@ -75,7 +76,8 @@ def print_text(
     """Writes to stdout, stderr, the log, or the end of a file named as file://path."""
     message = scalar(text, "input")
     if output_stream.startswith("file://"):
-        with file_errors(), own.writable(local_path(output_stream)).open("ab") as file:
+        path = own.writable(local_path(output_stream))
+        with file_errors(path), path.open("ab") as file:
             file.write(message + end)
     elif output_stream in _LOG_LEVELS:
         shown = message.decode(errors="backslashreplace")

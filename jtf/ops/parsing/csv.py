@@ -27,7 +27,7 @@ def _fields(record: bytes, pattern: re.Pattern[bytes], delimiter: bytes, most: i
     while at < end and len(fields) != most:
         if not (match := pattern.match(record, at)):
             raise InvalidArgumentError.because(
-                f"field {len(fields)} of the record {record[:80]!r} has a stray quote or line break",
+                f"field {len(fields)} of record {record[:80]!r} has a stray quote or line break",
                 "put such a field in quotes, and double the quotes inside it",
             )
         fields.append(match[2] if match[1] is None else match[1].replace(b'""', b'"'))

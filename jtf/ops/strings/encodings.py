@@ -53,7 +53,7 @@ def _codec_name(encoding: str) -> str:
 
 
 def _after_mark(text: bytes, name: str) -> tuple[str, int]:
-    """The text after its byte order mark, and the length of that mark. The default is big-endian."""
+    """The text after its byte order mark, and the mark's length. The default is big-endian."""
     little = _BYTE_ORDER_MARKS[name]
     skip = len(little) if text.startswith((little, little[::-1])) else 0
     order = "le" if text.startswith(little) else "be"

@@ -30,6 +30,7 @@ from jtf.ops.strings.common import items, same_shape, strings
 
 _WIDEST = 1_000_000
 _PRINTABLE = REAL | COMPLEX | BOOL | STRING
+_PARSABLE = INDEX | types(dt.float32, dt.float64, dt.uint32, dt.uint64)
 _INTEGER = re.compile(rb"\s*([+-]?)0*(\d{1,20})\s*")
 _HEXADECIMAL = re.compile(rb"\s*[+-]?0x(?:[\da-f]+\.?|[\da-f]*\.[\da-f]+)(?:p[+-]?\d+)?\s*", re.I)
 _NAN_WITH_PAYLOAD = re.compile(rb"\s*([+-]?nan)\(\w*\)\s*", re.I)
@@ -118,7 +119,7 @@ def _float(text: bytes, dtype: DType) -> float | None:
 
 
 def _rounded_once(doubles: np.ndarray, texts: Sequence[bytes]) -> np.ndarray:
-    """float32 values. A double halfway between two of them may hide which one the text is nearer."""
+    """float32 values. A double halfway between two of them hides which the text is nearer."""
     fraction, exponent = np.frexp(doubles)
     with np.errstate(all="ignore"):
         halfway = np.ldexp(fraction, np.minimum(exponent + 149, 24)) % 1 == 0.5
@@ -149,7 +150,7 @@ def parse_numbers(texts: Sequence[bytes], dtype: DType, what: str = "the string"
 
 
 @op("StringToNumber(string_tensor: string) -> output: out_type", runs=HOST, infer_shapes=same_shape,
-    out_type=(INDEX | types("float32", "float64", "uint32", "uint64")).default(dt.float32))  # fmt: skip
+    out_type=_PARSABLE.default(dt.float32))  # fmt: skip
 def to_number(texts: Array, *, out_type: DType) -> Array:
     return parse_numbers(items(texts), out_type).reshape(texts.shape)
 
