@@ -1,6 +1,5 @@
 """Ragged ranges, and gathering rows of a ragged tensor."""
 
-import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -27,7 +26,7 @@ from jtf.ops.declare import (
     require,
     types,
 )
-from jtf.ops.ragged.partitions import checked_lengths, ranges, splits_of
+from jtf.ops.ragged.partitions import checked_lengths, ranges, splits_of, uniform_splits
 
 
 def _gathered_shapes(nested: Any, values: Any, indices: Any, *, OUTPUT_RAGGED_RANK: int) -> Any:
@@ -55,10 +54,7 @@ def ragged_gather(
     require(values.ndim, "params_dense_values must be at least a vector")
     dtype, counts = nested[0].dtype, [*(splits.size - 1 for splits in nested), len(values)]
     check_indices(indices, max(counts[0], 0))
-    gathered = [
-        np.arange(math.prod(indices.shape[:axis]) + 1, dtype=dtype) * indices.shape[axis]
-        for axis in range(1, indices.ndim)
-    ]
+    gathered = uniform_splits(indices.shape, dtype)
     rows = indices.reshape(-1)
     for splits, count in zip(nested, counts[1:]):
         lengths = checked_lengths(splits, count, exact=False).take(rows)

@@ -1,5 +1,7 @@
 """Row splits, and the conversions between them and the other ways to describe rows."""
 
+import math
+
 import numpy as np
 
 from jtf.ops.declare import Array, check, context, require, xp
@@ -24,6 +26,14 @@ def splits_of(lengths: Array, dtype: np.dtype | type = np.int64) -> Array:
     splits = np.zeros(len(lengths) + 1, dtype)
     np.cumsum(lengths, out=splits[1:])
     return splits
+
+
+def uniform_splits(shape: tuple[int, ...], dtype: np.dtype) -> list[Array]:
+    """The nested splits that arrange a vector in a dense shape."""
+    return [
+        np.arange(math.prod(shape[:axis]) + 1, dtype=dtype) * shape[axis]
+        for axis in range(1, len(shape))
+    ]
 
 
 def row_ids(lengths: Array, value_count: int) -> Array:

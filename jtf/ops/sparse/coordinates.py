@@ -89,6 +89,13 @@ def row_major_order(indices: Array) -> Array:
     return xp.argsort(order_keys(indices), stable=True)
 
 
+def distinct(indices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The different indices in row-major order, and which of them each given index is."""
+    keys, groups = np.unique(order_keys(indices), return_inverse=True)
+    examples = scatter(np.empty(len(keys), np.int64), groups, np.arange(len(groups)))
+    return indices.take(examples, axis=0), groups
+
+
 def run_starts(rows: Array) -> Array:
     """Marks each element of a vector, or row of a matrix, that differs from the one before."""
     differs = rows[1:] != rows[:-1]

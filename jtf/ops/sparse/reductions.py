@@ -85,8 +85,8 @@ def reduce_to_sparse(
     keep_dims: bool = False,
 ) -> coo.Sparse:
     indices, sizes = _projected(indices, values, sizes, axes, keep_dims)
-    _, firsts, groups = np.unique(coo.order_keys(indices), return_index=True, return_inverse=True)
-    return indices.take(firsts, axis=0), _reduced(values, groups, len(firsts), how), sizes
+    indices, groups = coo.distinct(indices)
+    return indices, _reduced(values, groups, len(indices), how), sizes
 
 
 def _dense_shape(indices: Any, values: Any, sizes: Any, axes: Any, *, keep_dims: bool) -> Any:

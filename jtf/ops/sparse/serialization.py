@@ -1,0 +1,105 @@
+"""Sparse tensors packed as three strings (each a TensorProto) or three variants."""
+
+import itertools
+from typing import Any
+
+import numpy as np
+
+from jtf.ops.common import shape_from
+from jtf.ops.declare import ANY, HOST, Array, DType, TensorShape, dt, op, require, types
+from jtf.ops.sparse import coordinates as coo
+
+_PACKED = types(dt.string, dt.variant).default(dt.string)
+_COMPONENTS = "sparse_indices: int64, sparse_values: {}, sparse_shape: int64"
+
+
+def _packed(component: Array, dtype: DType, out_type: DType) -> Any:
+    if out_type is dt.variant:
+        return component
+    from jtf.ops.parsing.tensors import serialized
+
+    return serialized(component, dtype)
+
+
+def _unpacked(item: Any, dtype: DType) -> Array:
+    if isinstance(item, bytes):
+        from jtf.ops.parsing.tensors import parsed
+
+        return parsed(item, dtype)
+    require(
+        isinstance(item, np.ndarray) and item.dtype == dtype.numpy,
+        f"a variant does not hold the {dtype.name} component of a sparse tensor",
+    )
+    return item
+
+
+def _pack_all(tensors: list[coo.Sparse], dtype: DType, out_type: DType) -> Array:
+    items = (
+        _packed(component, component_type, out_type)
+        for tensor in tensors
+        for component, component_type in zip(tensor, (dt.int64, dtype, dt.int64))
+    )
+    return np.fromiter(items, object, 3 * len(tensors)).reshape(-1, 3)
+
+
+@op(
+    f"SerializeSparse({_COMPONENTS.format('T')}) -> serialized_sparse: out_type",
+    runs=HOST,
+    infer_shapes=lambda *_: TensorShape([3]),
+    T=ANY,
+    out_type=_PACKED,
+)
+def serialize(indices: Array, values: Array, shape: Array, *, T: DType, out_type: DType) -> Array:
+    coo.require_sparse(indices, values, shape)
+    return _pack_all([(indices, values, shape)], T, out_type)[0]
+
+
+@op(
+    f"SerializeManySparse({_COMPONENTS.format('T')}) -> serialized_sparse: out_type",
+    runs=HOST,
+    infer_shapes=lambda *_: TensorShape([None, 3]),
+    T=ANY,
+    out_type=_PACKED,
+)
+def serialize_rows(
+    indices: Array, values: Array, sizes: Array, *, T: DType, out_type: DType
+) -> Array:
+    coo.require_sparse(indices, values, sizes)
+    shape = shape_from(sizes)
+    require(len(shape) > 1, f"a batch needs rank 2 or more, but has shape {list(shape)}")
+    coo.check_bounds(indices, shape)
+    coo.check_ascending(coo.order_keys(indices))
+    bounds = itertools.pairwise(indices[:, 0].searchsorted(np.arange(shape[0] + 1)).tolist())
+    return _pack_all([(indices[i:j, 1:], values[i:j], sizes[1:]) for i, j in bounds], T, out_type)
+
+
+@op(
+    f"DeserializeSparse(serialized_sparse: Tserialized) -> {_COMPONENTS.format('dtype')}",
+    runs=HOST,
+    infer_shapes=lambda _: coo.sparse_shapes(None),
+    dtype=ANY,
+    Tserialized=_PACKED,
+)
+@op(
+    f"DeserializeManySparse(serialized_sparse: string) -> {_COMPONENTS.format('dtype')}",
+    runs=HOST,
+    infer_shapes=lambda _: coo.sparse_shapes(None),
+    dtype=ANY,
+)
+def deserialize(packed: Array, *, dtype: DType) -> coo.Sparse:
+    """Stacks the tensors along new leading axes, each as large as the largest."""
+    require(
+        packed.shape[-1:] == (3,) and packed.size,
+        f"serialized sparse tensors must have shape [..., 3] and exist, not {list(packed.shape)}",
+    )
+    indices, values, shapes = (
+        [_unpacked(item, component_type) for item in column]
+        for column, component_type in zip(packed.reshape(-1, 3).T, (dt.int64, dtype, dt.int64))
+    )
+    for tensor in zip(indices, values, shapes):
+        coo.require_sparse(*tensor)
+    require(len(set(map(len, shapes))) == 1, "the serialized sparse tensors differ in rank")
+    batch = packed.shape[:-1]
+    owners = np.arange(len(values)).repeat(list(map(len, values)))
+    stacked = np.concatenate([coo.unravel(owners, batch), np.concatenate(indices)], axis=1)
+    return stacked, np.concatenate(values), np.array([*batch, *np.max(shapes, axis=0)], np.int64)

@@ -1,0 +1,1 @@
+"""The algorithms behind RaggedTensor, on row partitions and flat values."""
