@@ -1,12 +1,12 @@
 """What a kernel can ask of whatever is running it: an array namespace, state, calls and checks."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextvars import ContextVar
-from typing import Any, TypeAlias
+from typing import Any, ClassVar, TypeAlias
 
 import numpy as np
 
-from jtf.core.errors import InternalError, InvalidArgumentError, OpError
+from jtf.core.errors import InvalidArgumentError, OpError, UnimplementedError
 from jtf.core.graph import Function, Node
 from jtf.core.resources import Cell
 
@@ -37,6 +37,8 @@ class Context:
 
     tracing = False
     xp: Any = np
+    execute: ClassVar[Callable[[Function, Sequence[Any]], list[Any]]]
+    """Set by the executor, which sits above the ops."""
 
     def read(self, cell: Cell) -> Any:
         return cell.value
@@ -45,7 +47,33 @@ class Context:
         cell.assign(value)
 
     def call(self, function: Function, args: Sequence[Any]) -> list[Any]:
-        raise InternalError.because(f"function '{function.name}' was called outside an executor")
+        return Context.execute(function, args)
+
+    def branch(self, index: Array, functions: Sequence[Function], args: Sequence[Any]) -> list[Any]:
+        """Calls one of the functions. The index is in range."""
+        return self.call(functions[int(index)], args)
+
+    def loop(self, condition: Function, body: Function, args: Sequence[Any]) -> list[Any]:
+        while truth(*self.call(condition, args)):
+            args = self.call(body, args)
+        return list(args)
+
+    def map_rows(self, f: Function, args: Sequence[Array], captured: Sequence[Any]) -> list[Any]:
+        """Calls `f` on each row of `args`, of which there is at least one, and stacks results."""
+        rows = [self.call(f, [*(x[i, ...] for x in args), *captured]) for i in range(len(args[0]))]
+        for results in zip(*rows):
+            shapes = [list(shape) for shape in dict.fromkeys(result.shape for result in results)]
+            require(len(shapes) == 1, f"rows gave results of different shapes: {shapes[:2]}")
+        return [np.stack(results) for results in zip(*rows)]
+
+    def pull_back(
+        self, f: Function, args: Sequence[Any], wrt: Sequence[int], grads: Mapping[int, Array]
+    ) -> list[Array]:
+        """The gradients of the inputs `wrt`, given those of some outputs."""
+        raise UnimplementedError.because(
+            f"'{f.name}' has no gradient rule, and does not compile for JAX to derive one",
+            "wrap it in stop_gradient or custom_gradient",
+        )
 
     def is_within(self, index: Array, limit: int) -> bool:
         """Whether a traced index is already proven to lie in [0, limit), as a loop counter is."""
@@ -93,6 +121,15 @@ def check(
     Compiled code goes on after a failed check, so what follows must be safe on bad data.
     """
     context().check(ok, message, values, error, remedy)
+
+
+def truth(value: Array) -> Array:
+    """A predicate as a bool: a scalar counts if it is not zero or empty, others if not empty."""
+    if value.ndim:
+        return np.asarray(value.size > 0)
+    if value.dtype.hasobject:
+        return np.asarray(bool(value.item()))
+    return value if value.dtype == bool else value != 0
 
 
 def is_known(value: Any) -> bool:

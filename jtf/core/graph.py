@@ -58,6 +58,8 @@ class Node:
     origin: str = ""
     """Where the node came from, as a phrase for error messages."""
     serial: int = field(init=False, default_factory=_serials.__next__)
+    bound: Any = field(init=False, default=None)
+    """The kernel last chosen for this node, which the compiler keeps here."""
 
     @property
     def outputs(self) -> list[Value]:

@@ -1,0 +1,181 @@
+"""Runs one cluster: finds or compiles the executable for its inputs, and commits what it did."""
+
+from collections import Counter
+from collections.abc import Callable, Collection, Hashable, Sequence
+from functools import partial
+from typing import Any
+
+import jax
+import numpy as np
+
+from jtf.compile.at_once import Runner
+from jtf.compile.checks import Alarm, Report
+from jtf.compile.control import Tracer
+from jtf.compile.executable import Executable, Outcome, cell_signature, is_numeric
+from jtf.compile.regions import Region
+from jtf.compile.support import effects_of
+from jtf.core.context import NotCompilable
+from jtf.core.errors import OpError
+from jtf.core.graph import Value, nested_nodes
+from jtf.core.opdef import Effect
+from jtf.core.resources import STATE_LOCK, Cell, Resource
+from jtf.core.variants import Variant
+
+_LARGEST_SHAPE_VALUE = 64
+_MOST_EXECUTABLES = 256
+_MOST_SIGHTINGS_KEPT = 10_000
+
+Fallback = Callable[[NotCompilable | None], Runner]
+"""Gives another way to run the region: around an obstacle, or with None one node at a time."""
+
+
+class Cluster:
+    """`required` inputs are compiled in. `preferred` ones are too, if they are small."""
+
+    def __init__(
+        self,
+        region: Region,
+        device_type: str,
+        fallback: Fallback,
+        required: Collection[Value] = (),
+        preferred: Collection[Value] = (),
+        patience: Callable[[Sequence[Any]], float] | None = None,
+    ) -> None:
+        self.region, self.device_type = region, device_type
+        self._fallback = fallback
+        self._patience = patience
+        """How many calls with inputs like these to run one node at a time before compiling."""
+        self._known_up_to = [
+            np.inf if v in required else _LARGEST_SHAPE_VALUE if v in preferred else -1
+            for v in region.inputs
+        ]
+        self._cells = [n.own for n in nested_nodes(region.nodes) if isinstance(n.own, Cell)]
+        self._writes = any(effects_of(n) & (Effect.WRITE | Effect.RANDOM) for n in region.nodes)
+        self._is_cpu = device_type == "CPU"
+        self._by_shapes: dict[Hashable, Executable] = {}
+        """For the usual cluster, whose inputs are all arrays that need not be known."""
+        self._by_key: dict[Hashable, Executable] = {}
+        self._built: dict[Hashable, Executable | Runner] = {}
+        self._sightings: Counter[Hashable] = Counter()
+
+    def __call__(self, inputs: Sequence[Any]) -> list[Any]:
+        executable = self._by_shapes.get(tuple([x.shape for x in inputs]))
+        if executable is None or (weights := executable.weights()) is None:
+            return self._call_generally(inputs)
+        results = executable.launch(*inputs, *weights)
+        if self._is_cpu and results:
+            # XLA reads NumPy inputs in place, and the caller may change them next.
+            results[0].block_until_ready()
+        if executable.is_plain:
+            return results
+        outputs, _, failure = executable.outcome(results)
+        return self._call_generally(inputs) if failure is not None and failure.item() else outputs
+
+    def _call_generally(self, inputs: Sequence[Any]) -> list[Any]:
+        known = [
+            isinstance(x, Resource) or (not isinstance(x, Variant) and x.size <= limit)
+            for x, limit in zip(inputs, self._known_up_to)
+        ]
+        try:
+            if self._patience and self._waits(inputs, known):
+                return self._fallback(None)(inputs)
+            inputs = [x.packed() if isinstance(x, Variant) else x for x in inputs]
+            key = tuple(map(_key, inputs, known))
+        except NotCompilable:
+            return self._fallback(None)(inputs)
+        if self._writes:
+            with STATE_LOCK:
+                result = self._run(key, inputs, known)
+        else:
+            result = self._run(key, inputs, known)
+        return result(inputs) if callable(result) else result
+
+    def _waits(self, inputs: Sequence[Any], known: Sequence[bool]) -> bool:
+        assert self._patience
+        key = tuple([_key(x, True) if k else x.shape for x, k in zip(inputs, known)])
+        if len(self._sightings) > _MOST_SIGHTINGS_KEPT:
+            self._sightings.clear()
+        self._sightings[key] += 1
+        return self._sightings[key] <= self._patience(inputs)
+
+    def _run(self, key: Hashable, inputs: Sequence[Any], known: Sequence[bool]) -> Any:
+        """The outputs, or a runner that will give them."""
+        executable = self._by_key.get(key)
+        while executable is None or (weights := executable.weights()) is None:
+            found = self._build(key, inputs, known, explain=False)
+            if not isinstance(found, Executable):
+                return found
+            executable = _remember(self._by_key, key, found)
+            if not (self._writes or any(known)) and all(map(is_numeric, inputs)):
+                _remember(self._by_shapes, key, executable)
+        args = jax.tree.leaves([x for x, is_known in zip(inputs, known) if not is_known])
+        outcome = self._launch(executable, args, weights)
+        if outcome.failure is not None and outcome.failure.item():
+            return self._fail(key, inputs, known, args)
+        return _committed(executable, outcome)
+
+    def _launch(self, executable: Executable, args: Sequence[Any], weights: Any) -> Outcome:
+        results = executable.launch(*args, *weights)
+        if self._is_cpu and results:
+            results[0].block_until_ready()
+        return executable.outcome(results)
+
+    def _fail(self, key: Hashable, inputs: Sequence[Any], known: Sequence[bool], args: Any) -> Any:
+        """Runs again in code that tells which check failed, and keeps the updates before it."""
+        executable = self._build(key, inputs, known, explain=True)
+        if not isinstance(executable, Executable):
+            return executable
+        outcome = self._launch(executable, args, executable.weights())
+        outputs = _committed(executable, outcome)
+        assert isinstance(executable.checks, Report)
+        if error := executable.checks.error(np.asarray(outcome.failure)):
+            raise error
+        return outputs
+
+    def _build(
+        self, key: Hashable, inputs: Sequence[Any], known: Sequence[bool], explain: bool
+    ) -> Executable | Runner:
+        cells = list(dict.fromkeys([*self._cells, *(x for x in inputs if isinstance(x, Cell))]))
+        key = key, cell_signature(cells), explain
+        if key in self._built:
+            return self._built[key]
+        checks = Report() if explain else Alarm()
+        tracer = partial(Tracer, self.device_type, checks=checks, guarded=explain)
+        inputs = [np.array(x) if k and is_numeric(x) else x for x, k in zip(inputs, known)]
+        built: Executable | Runner
+        try:
+            built = Executable(self.region, inputs, known, cells, tracer)
+        except NotCompilable as obstacle:
+            built = self._fallback(obstacle)
+        except OpError:
+            if not any(effects_of(node) & ~Effect.READ for node in self.region.nodes[:-1]):
+                raise
+            # What comes before the faulty node must still happen, and may fail first.
+            built = self._fallback(None)
+        return _remember(self._built, key, built)
+
+
+def _key(value: Any, is_known: bool) -> Hashable:
+    if isinstance(value, Resource):
+        return value
+    if isinstance(value, Variant):
+        leaves, tree = jax.tree.flatten(value)
+        if not all(map(is_numeric, leaves)):
+            raise NotCompilable("a list holds strings or resources")
+        return tree, *((leaf.shape, leaf.dtype) for leaf in leaves)
+    if value.dtype.hasobject:
+        raise NotCompilable("it works on tensors of strings or variants")
+    return (value.shape, np.asarray(value).tobytes()) if is_known else value.shape
+
+
+def _committed(executable: Executable, outcome: Outcome) -> list[Any]:
+    for cell, value in zip(executable.written, outcome.writes):
+        cell.assign(value)
+    return outcome.outputs
+
+
+def _remember(table: dict[Hashable, Any], key: Hashable, value: Any) -> Any:
+    if len(table) >= _MOST_EXECUTABLES:
+        table.pop(next(iter(table)), None)
+    table[key] = value
+    return value

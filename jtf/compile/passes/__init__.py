@@ -1,0 +1,24 @@
+"""Graph passes, which bring a function into the form that the executor runs.
+
+A prepared function has no TF1 control flow, no plain calls, no identities and no control edges.
+What must run for its effects is in its targets, and runs in program order.
+"""
+
+from jtf.compile.passes.conditionals import structure_conditionals
+from jtf.compile.passes.frames import structure_loops
+from jtf.compile.passes.pruning import drop_unused_results
+from jtf.compile.passes.simplifying import simplify
+from jtf.core.graph import Body, Function
+
+
+def prepared(function: Function) -> Function:
+    """The prepared form of a function. It is built on first use, so functions may be recursive."""
+    if prepared not in function.derived:
+
+        def body() -> Body:
+            structured = structure_conditionals(structure_loops(function))
+            return drop_unused_results(simplify(structured, prepared), prepared).body
+
+        result = Function(function.name, body, function.attrs)
+        function.derived[prepared] = result.derived[prepared] = result
+    return function.derived[prepared]

@@ -1,0 +1,169 @@
+"""The executor: a function as a sequence of compiled clusters and host kernels."""
+
+import math
+from collections.abc import Sequence
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from jtf.compile.at_once import Runner, runs_in_numpy
+from jtf.compile.cluster import Cluster
+from jtf.compile.eager import CALLS_BEFORE_COMPILING, LARGE, eager_runner, host_runner
+from jtf.compile.passes import prepared
+from jtf.compile.planning import Hints, Stage, plan
+from jtf.compile.regions import Region
+from jtf.compile.settings import default_device_type
+from jtf.compile.support import bound_kernel, generation, is_source, require_support
+from jtf.core.context import Context, NotCompilable
+from jtf.core.errors import InvalidArgumentError, ResourceExhaustedError
+from jtf.core.graph import Body, Function, Node, Value, argument
+from jtf.core.kernels import Runs
+
+_FEWEST_NODES_WORTH_A_LAUNCH = 5
+_LIST_OPS = ("TensorList", "EmptyTensorList", "TensorArray")
+
+
+def program_for(function: Function) -> Runner:
+    """Runs the function on arrays. It keeps none of them, and what it returns shares no memory."""
+    program = function.derived.get(generation[0])
+    if program is None:
+        program = function.derived[generation[0]] = Program(_region(function)).entry()
+    return program
+
+
+def node_program(node: Node) -> Runner:
+    """Runs a node that calls functions, compiled whole where it can be."""
+    inputs = [argument(f"input_{i}", value.dtype) for i, value in enumerate(node.inputs)]
+    node = node.replace(inputs=tuple(inputs), controls=())
+    return program_for(Function(node.name, Body(inputs, node.outputs, [node])))
+
+
+def _region(function: Function) -> Region:
+    region = Region.whole(prepared(function))
+    require_support(region.nodes, default_device_type())
+    return region
+
+
+def _call_from_host(function: Function, args: Sequence[Any]) -> list[Any]:
+    """Runs the body of a loop or branch that could not be compiled as a whole."""
+    key = _call_from_host, generation[0]
+    if key not in function.derived:
+        region = _region(function)
+        # Compiled code would copy a whole list to change one item.
+        on_lists = [node for node in region.nodes if node.op.startswith(_LIST_OPS)]
+        hints = Hints(dict.fromkeys(on_lists, "its list belongs to a loop on the host"))
+        function.derived[key] = Program(region, hints, patient=True)
+    if len(args) < len(function.inputs):
+        raise InvalidArgumentError.because(
+            f"function '{function.name}' takes {len(function.inputs)} inputs, not {len(args)}"
+        )
+    try:
+        return function.derived[key](args[: len(function.inputs)])
+    except RecursionError:
+        raise ResourceExhaustedError.because(
+            f"function '{function.name}' calls itself too deeply", "use a loop instead"
+        ) from None
+
+
+Context.execute = _call_from_host
+
+
+class _Step(NamedTuple):
+    run: Runner
+    inputs: list[int]
+    outputs: list[int]
+    finished: list[int]
+    """The slots that no later step reads."""
+
+
+class Program:
+    """A `patient` program leaves compiling until shapes repeat. None for `hints` never clusters."""
+
+    def __init__(
+        self, region: Region, hints: Hints | None = Hints(), patient: bool = False
+    ) -> None:
+        self.region, self.hints = region, hints
+        self.device_type = default_device_type()
+        if hints is None:
+            nodes = [node for node in region.nodes if not is_source(node)]
+            self.stages = [Stage(Region([n], n.inputs, n.outputs), "unclustered") for n in nodes]
+        else:
+            self.stages = plan(region, self.device_type, hints)
+        self._patient = patient or len(self.stages) > 1
+        self._slots = {value: slot for slot, value in enumerate(region.inputs)}
+        self._constants: list[Any] = []
+        self._steps = [
+            _Step(self._runner(s), self._place(s.region.inputs), self._place(s.region.outputs), [])
+            for s in self.stages
+        ]
+        self._outputs = self._place(region.outputs)
+        last_use = {slot: step for step in self._steps for slot in (*step.outputs, *step.inputs)}
+        for slot in last_use.keys() - self._outputs:
+            last_use[slot].finished.append(slot)
+
+    def _place(self, values: Sequence[Value]) -> list[int]:
+        for value in values:
+            if value not in self._slots:
+                self._slots[value] = len(self.region.inputs) + len(self._constants)
+                self._constants.append(self._constant(value) if is_source(value.node) else None)
+        return [self._slots[value] for value in values]
+
+    def _constant(self, value: Value) -> Any:
+        return bound_kernel(value.node, self.device_type)([])[value.port]
+
+    def _runner(self, stage: Stage) -> Runner:
+        if stage.reason:
+            (node,) = stage.region.nodes
+            bound = bound_kernel(node, self.device_type)
+            return host_runner(bound) if node.functions else eager_runner(node)
+        others: dict[Any, Runner] = {}
+
+        def fallback(obstacle: NotCompilable | None) -> Runner:
+            key = obstacle and (obstacle.node, obstacle.input_index)
+            if key not in others:
+                assert self.hints is not None
+                hints = self.hints.around(obstacle) if obstacle else None
+                others[key] = Program(stage.region, hints, self._patient).entry()
+            return others[key]
+
+        patience = self._patience(stage.region) if self._patient else None
+        return Cluster(
+            stage.region, self.device_type, fallback, stage.required, stage.preferred, patience
+        )
+
+    def _patience(self, region: Region) -> Any:
+        """How long a cluster waits to be compiled, if NumPy can run it meanwhile."""
+        kernels = [bound_kernel(n, self.device_type) for n in region.nodes if not is_source(n)]
+        if not all(runs_in_numpy(kernel) and not kernel.node.functions for kernel in kernels):
+            return None
+        if all(kernel.runs is Runs.STRUCTURAL for kernel in kernels):
+            return lambda inputs: math.inf
+        return partial(_calls_before_compiling, len(kernels))
+
+    def entry(self) -> Runner:
+        """The quickest callable that runs the program and shares no memory with its inputs."""
+        if len(self.stages) == 1 and self.stages[0].region is self.region and not self._patient:
+            return self._steps[0].run
+        return lambda inputs: self([_private(x) for x in inputs])
+
+    def __call__(self, inputs: Sequence[Any]) -> list[Any]:
+        slots = [*inputs, *self._constants]
+        for run, sources, targets, finished in self._steps:
+            for slot, value in zip(targets, run([slots[source] for source in sources])):
+                slots[slot] = value
+            for slot in finished:
+                slots[slot] = None
+        return [slots[slot] for slot in self._outputs]
+
+
+def _calls_before_compiling(node_count: int, inputs: Sequence[Any]) -> float:
+    if node_count >= _FEWEST_NODES_WORTH_A_LAUNCH:
+        return CALLS_BEFORE_COMPILING
+    is_large = any(getattr(x, "size", 0) >= LARGE for x in inputs)
+    return CALLS_BEFORE_COMPILING if is_large else math.inf
+
+
+def _private(value: Any) -> Any:
+    """Host kernels return views and keep values, so they must not see the caller's memory."""
+    return value.copy() if type(value) is np.ndarray and value.flags.writeable else value

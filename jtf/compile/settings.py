@@ -1,0 +1,22 @@
+"""The JAX settings under which kernels are traced, and the device that they are chosen for."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import jax
+
+
+@contextmanager
+def exact_jax() -> Iterator[None]:
+    """TensorFlow's arithmetic in this thread, whatever the user has configured."""
+    with (
+        jax.enable_x64(True),
+        jax.numpy_rank_promotion("allow"),
+        jax.numpy_dtype_promotion("standard"),
+        jax.default_matmul_precision("highest"),
+    ):
+        yield
+
+
+def default_device_type() -> str:
+    return jax.default_backend().upper()

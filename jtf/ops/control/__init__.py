@@ -1,0 +1,1 @@
+"""Constants, calls and control flow."""

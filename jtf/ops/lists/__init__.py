@@ -1,0 +1,1 @@
+"""Lists of tensors, and the older TensorArray."""
