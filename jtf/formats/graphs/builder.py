@@ -10,7 +10,7 @@ from jtf.core.dtypes import DType
 from jtf.core.errors import OpError, ResourceExhaustedError
 from jtf.core.graph import Attrs, Node, Value
 from jtf.core.opdef import Arg
-from jtf.core.resources import ResourceStore
+from jtf.core.resources import FileAccess, ResourceStore
 from jtf.formats.graphs.order import NodeTable, malformed, source_of
 
 READ_REF = "_ReadRef"
@@ -81,6 +81,9 @@ class Builder(ABC):
         controls = self.controls([edge for edge in edges if edge.startswith("^")])
         fields = {"controls": controls, "device": node_def.device, "origin": self.origin}
         node = registry.make_node(op, (), attrs, self.scope + node_def.name, self.store, **fields)
+        if self.store and node.own is not None and not isinstance(node.own, FileAccess):
+            # Every function that includes this node shares its resource, even an unnamed one.
+            node.own = self.store.resources.setdefault((Node, node.name), node.own)
         node.name = node_def.name
         node.inputs = self._inputs(node, edges)
         if any(value.node.serial > node.serial for value in node.inputs):

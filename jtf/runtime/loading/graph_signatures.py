@@ -12,7 +12,8 @@ from jtf.formats.graphs.importer import Importer
 from jtf.formats.models.metagraph import INIT_SIGNATURE, TRAIN_SIGNATURE
 from jtf.formats.tensors import decode_dtype, decode_shape, decode_tensor
 from jtf.runtime.loading.signature import Signature
-from jtf.runtime.loading.structures import composite_spec, decode_type_spec
+from jtf.runtime.loading.structures import decode_type_spec
+from jtf.runtime.sparse_tensor import SparseTensorSpec
 from jtf.runtime.specs import TensorSpec
 
 DEFAULT_SIGNATURE = "serving_default"
@@ -58,7 +59,7 @@ def _spec(key: str, info: Any, importer: Importer) -> Any:
         return decode_type_spec(info.composite_tensor.type_spec)
     shape = decode_shape(info.tensor_shape) if info.HasField("tensor_shape") else None
     if info.HasField("coo_sparse"):
-        return composite_spec("SPARSE_TENSOR_SPEC", shape, decode_dtype(info.dtype))
+        return SparseTensorSpec(shape, decode_dtype(info.dtype))
     return TensorSpec(shape, _dtype(info, importer), key)
 
 

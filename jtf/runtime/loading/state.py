@@ -6,9 +6,10 @@ from pathlib import Path
 
 import numpy as np
 
-from jtf.compile.support import require_supported, unsupported_nodes
+from jtf.compile.settings import default_device_type
+from jtf.compile.support import require_support, unsupported_nodes
 from jtf.core.errors import NotFoundError
-from jtf.core.graph import Body, Function
+from jtf.core.graph import Function
 from jtf.core.resources import STATE_LOCK, ResourceStore, VariableCell
 from jtf.formats.checkpoints.layout import index_path
 from jtf.formats.checkpoints.reader import Checkpoint, open_checkpoint
@@ -142,8 +143,8 @@ class Initializers:
     def run_for(self, function: Function) -> None:
         with STATE_LOCK:
             if names := self._needed_by(function):
-                roots = [*self._function(names).targets, *function.nodes]
-                require_supported(Function(function.name, Body(function.inputs, [], roots)))
+                if unsupported_nodes(waiting := self._function(names)):
+                    require_support([*waiting.nodes, *function.nodes], default_device_type())
                 self._run(names)
 
     def _run(self, names: list[str]) -> None:

@@ -3,8 +3,10 @@
 from collections.abc import Sequence
 from typing import Any
 
-from jtf.compile.eager import eager_runner
+from jtf.compile.at_once import Runner, runs_in_numpy
+from jtf.compile.eager import eager_runner, host_runner
 from jtf.compile.program import program_for
+from jtf.compile.support import bound_kernel
 from jtf.core import registry
 from jtf.core.errors import ResourceExhaustedError
 from jtf.core.graph import CALL, Function, Node
@@ -38,10 +40,11 @@ def run_stepwise(function: Function, args: Sequence[Any] = (), depth: int = 0) -
         inputs = [value_of(*value) for value in node.inputs]
         if node.op in CALLS:
             results[node] = run_stepwise(node.attrs["f"], inputs, depth + 1)
-        elif node.op == "Const":
-            results[node] = [node.attrs["value"]]
-        elif node.op in ("Identity", "NoOp", "PlaceholderWithDefault"):
-            results[node] = inputs
         elif registry.is_registered(node.op) and all(each is not _SKIPPED for each in inputs):
-            results[node] = eager_runner(node)(inputs)
+            results[node] = _runner(node)(inputs)
     return [value_of(*value) for value in function.outputs]
+
+
+def _runner(node: Node) -> Runner:
+    kernel = bound_kernel(node, "CPU")
+    return host_runner(kernel) if runs_in_numpy(kernel) and not node.functions else eager_runner(node)

@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-import jtf
 from jtf import proto
 from jtf.core.dtypes import DType
 from jtf.core.errors import UnimplementedError
@@ -21,32 +20,27 @@ from jtf.formats.tensors import (
 )
 from jtf.formats.wire import damaged
 from jtf.runtime.composite import TypeSpec
+from jtf.runtime.ragged_tensor import RaggedTensorSpec
+from jtf.runtime.sparse_tensor import SparseTensorSpec
 from jtf.runtime.specs import TensorSpec
 from jtf.runtime.tensor import EagerTensor
 
-# These classes come with the API above this layer, so they are found by their public names.
-_COMPOSITES = {"SPARSE_TENSOR_SPEC": "SparseTensorSpec", "RAGGED_TENSOR_SPEC": "RaggedTensorSpec"}
+_COMPOSITES = {"SPARSE_TENSOR_SPEC": SparseTensorSpec, "RAGGED_TENSOR_SPEC": RaggedTensorSpec}
 
 
 def decode_spec(message: Any) -> TensorSpec:
     return TensorSpec(decode_shape(message.shape), decode_dtype(message.dtype), message.name or None)
 
 
-def composite_spec(kind: str, *fields: Any) -> TypeSpec:
-    if kind not in _COMPOSITES:
-        raise UnimplementedError.because(
-            f"jtf cannot pass a value described by a {kind} to or from a saved function",
-            "export a function that takes and returns dense, sparse or ragged tensors",
-        )
-    return getattr(jtf, _COMPOSITES[kind])(*fields)
-
-
 def decode_type_spec(message: Any) -> TypeSpec:
     names = {number: name for name, number in proto.TypeSpecProto.TypeSpecClass.items()}
     kind = names.get(message.type_spec_class, "")
     if kind not in _COMPOSITES:
-        return composite_spec(message.type_spec_class_name or kind)
-    return composite_spec(kind, *decode_structure(message.type_state))
+        raise UnimplementedError.because(
+            f"jtf cannot pass a {message.type_spec_class_name or kind} to or from a saved function",
+            "export a function that takes and returns dense, sparse or ragged tensors",
+        )
+    return _COMPOSITES[kind](*decode_structure(message.type_state))
 
 
 @cache
@@ -130,12 +124,12 @@ def _encoded_field(value: Any) -> dict[str, Any]:
 
 
 def encode_type_spec(spec: TypeSpec) -> Any:
-    for kind, name in _COMPOSITES.items():
-        if type(spec).__name__ == name:
+    for kind, spec_class in _COMPOSITES.items():
+        if isinstance(spec, spec_class):
             return proto.TypeSpecProto(
                 type_spec_class=kind,
                 type_state=encode_structure(spec.fields()),
-                type_spec_class_name=name,
+                type_spec_class_name=spec_class.__name__,
                 num_flat_components=len(spec.component_specs),
             )
     raise TypeError(f"A SavedModel cannot describe the argument or result {spec!r}.")
