@@ -3,6 +3,7 @@
 import errno
 import io
 import os
+import shutil
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -50,6 +51,14 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
             draft.replace(path)
         finally:
             draft.unlink(missing_ok=True)
+
+
+def duplicate(source: str | Path, target: str | Path) -> None:
+    """Gives a file that will not change a second name, or where that is impossible a copy."""
+    try:
+        os.link(source, target)
+    except OSError:
+        shutil.copyfile(source, target)
 
 
 def refuse_lfs_pointer(path: Path, head: bytes) -> None:

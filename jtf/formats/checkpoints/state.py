@@ -17,9 +17,9 @@ STATE_FILE = "checkpoint"
 _FILE_SUFFIX = re.compile(r"\.(index|meta|data-\d+-of-\d+)$")
 
 
-def read_state(folder: Path) -> Any:
+def read_state(folder: Path, name: str = STATE_FILE) -> Any:
     """The folder's CheckpointState, or None."""
-    path = FileAccess(folder).readable(STATE_FILE)
+    path = FileAccess(folder.absolute()).readable(name)
     if not path.is_file():
         return None
     return parse_text(proto.CheckpointState, read_model_file(path), str(path))

@@ -1,6 +1,7 @@
 """Writes tensor bundles. Each file appears whole or not at all, and the index comes last."""
 
 import contextlib
+import glob
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
@@ -10,43 +11,76 @@ import numpy as np
 from jtf import proto
 from jtf.core import dtypes as dt
 from jtf.core.dtypes import DType
-from jtf.core.errors import InvalidArgumentError
+from jtf.core.errors import InvalidArgumentError, OpError
 from jtf.core.resources import FileAccess
 from jtf.formats.checkpoints.layout import HEADER_KEY, index_path, shard_path, string_crcs
 from jtf.formats.checkpoints.reader import Bundle
 from jtf.formats.checkpoints.slices import Part
 from jtf.formats.checkpoints.table import write_table
-from jtf.formats.files import file_errors, replacing
+from jtf.formats.files import duplicate, file_errors, replacing
 from jtf.formats.tensors import encode_shape, require_storable
 from jtf.formats.wire import masked_crc, varint
 
 _BUNDLE_VERSION = 1
+_SPARE_COUNT = 2
 
 
 class Saved(NamedTuple):
     """A tensor to save; with a `part`, one part of a larger tensor."""
 
     name: str
-    value: np.ndarray
+    value: Any
     dtype: DType | None = None
     part: Part | None = None
 
 
 def write_checkpoint(prefix: str | Path, tensors: Iterable[Saved]) -> None:
+    """At every moment the index names a whole shard: the old one, or else the new."""
+    index, shard = Path(index_path(prefix)), Path(shard_path(prefix, 0, 1))
+    # The number of shards is part of a shard's name, which gives the new one a second name.
+    spare = Path(shard_path(prefix, 0, _SPARE_COUNT))
+    is_in_use = index.exists() and shard.exists() and _shard_count(prefix) == 1
     entries: dict[bytes, Any] = {}
-    # Both files are complete before either takes the place of an earlier one.
-    with (
-        replacing(Path(index_path(prefix))) as index,
-        replacing(Path(shard_path(prefix, 0, 1))) as shard,
-    ):
+    with replacing(spare if is_in_use else shard) as file:
         for saved in tensors:
-            _write_tensor(shard, saved, entries)
-        index.write(_index(entries, shard_count=1))
-        index.flush()
+            _write_tensor(file, saved, entries)
+    if is_in_use:
+        _write_index(index, entries, _SPARE_COUNT)
+        with file_errors(shard):
+            shard.unlink()
+            duplicate(spare, shard)
+    _write_index(index, entries, 1)
+    _delete_shards(prefix, keep=shard)
+
+
+def _shard_count(prefix: str | Path) -> int:
+    try:
+        return Bundle(str(prefix), FileAccess()).header.num_shards
+    except OpError:
+        return 0
+
+
+def _write_index(path: Path, entries: dict[bytes, Any], shard_count: int) -> None:
+    with replacing(path) as file:
+        file.write(_index(entries, shard_count))
+
+
+def _delete_shards(prefix: str | Path, keep: Path | None = None) -> None:
+    pattern = Path(f"{prefix}.data")
+    with file_errors(pattern):
+        for path in pattern.parent.glob(f"{glob.escape(pattern.name)}-?????-of-?????"):
+            if path != keep:
+                path.unlink()
+
+
+def delete_checkpoint(prefix: str | Path) -> None:
+    with file_errors(Path(prefix)):
+        Path(index_path(prefix)).unlink(missing_ok=True)
+    _delete_shards(prefix)
 
 
 def _write_tensor(shard: BinaryIO, saved: Saved, entries: dict[bytes, Any]) -> None:
-    value, part = saved.value, saved.part
+    value, part = np.asarray(saved.value), saved.part
     dtype = saved.dtype or dt.as_dtype(value.dtype)
     require_storable(dtype)
     key, number = saved.name.encode(errors="surrogateescape"), dtype.as_datatype_enum

@@ -59,7 +59,7 @@ class Signature:
         self._keys = tuple(inputs)
         self._checks = [(key, spec.dtype, spec.dtype.numpy, set()) for key, spec in inputs.items()]
         self._results = [(key, spec.dtype, i) for i, (key, spec) in enumerate(outputs.items())]
-        self._run: Callable[[Sequence[Any]], list[Any]] | None = None
+        self._is_warm = False
 
     @cached_property
     def graph(self) -> Function:
@@ -81,8 +81,7 @@ class Signature:
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> dict[str, Any]:
         """Arrays with a dtype and shape that an earlier call had go straight to the program."""
-        run = self._run
-        if run is None or state.graph is not None or state.tapes or state.device:
+        if not self._is_warm or state.graph is not None or state.tapes or state.device:
             return self._checked_call(args, kwargs)
         given = kwargs
         if args:
@@ -101,7 +100,7 @@ class Signature:
             if value.shape not in shapes:
                 return self._checked_call(args, kwargs)
             arrays.append(value)
-        values, results = run(arrays), {}
+        values, results = program_for(self.function)(arrays), {}
         for key, dtype, index in self._results:
             results[key] = EagerTensor(values[index], dtype)
         return results
@@ -111,7 +110,7 @@ class Signature:
         results = self.pack(call_function(self.function, tensors))
         specs = [*self.inputs.values(), *self.outputs.values()]
         if state.graph is None and all(isinstance(spec, TensorSpec) for spec in specs):
-            self._run = self._run or program_for(self.function)
+            self._is_warm = True
             for tensor, (*_, shapes) in zip(tensors, self._checks):
                 if len(shapes) >= _REMEMBERED_SHAPES:
                     shapes.clear()

@@ -1,0 +1,79 @@
+"""Notices members that an object gains after a checkpoint was restored into it."""
+
+import weakref
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from jtf.runtime.module import Module
+from jtf.runtime.objects.tracking import CONTAINERS, Trackable, is_trackable, members
+
+Adopt = Callable[[Any], Any]
+"""Restores into a new member, and returns what should be stored in its place."""
+
+_awaited: dict[int, dict[str, Adopt]] = {}
+
+
+def await_member(holder: Any, name: str, present: Any, adopt: Adopt) -> Any:
+    """Has `adopt` called when the member is set. Returns the member that the holder now has."""
+    if present is not None:
+        if isinstance(holder, tuple):
+            return present
+        _store(holder, name, present := watched(present))
+    if isinstance(holder, Module | Trackable | _List | _Dict):
+        if id(holder) not in _awaited:
+            weakref.finalize(holder, _awaited.pop, id(holder))
+        _awaited.setdefault(id(holder), {})[name] = adopt
+    return present
+
+
+def attached(holder: Any, name: str, value: Any) -> Any:
+    """What to store as a member that is being set."""
+    waiting = _awaited.get(id(holder), ())
+    if name not in waiting or not (is_trackable(value) or isinstance(value, CONTAINERS)):
+        return value
+    if members(holder).get(name) is value:
+        return value
+    return _awaited[id(holder)].pop(name)(value)
+
+
+def _store(holder: Any, name: str, value: Any) -> None:
+    if isinstance(holder, list):
+        list.__setitem__(holder, int(name), value)
+    else:
+        dict.__setitem__(holder if isinstance(holder, dict) else vars(holder), name, value)
+
+
+def watched(container: list[Any] | dict[str, Any]) -> Any:
+    """A copy of a list or dict that reports what is added to it."""
+    return _List(container) if isinstance(container, list) else _Dict(container)
+
+
+class _List(list[Any]):
+    def append(self, item: Any) -> None:
+        super().append(attached(self, str(len(self)), item))
+
+    def extend(self, items: Iterable[Any]) -> None:
+        for item in list(items):
+            self.append(item)
+
+    def __iadd__(self, items: Iterable[Any]) -> Any:  # type: ignore[misc]
+        self.extend(items)
+        return self
+
+    def __setitem__(self, index: Any, item: Any) -> None:
+        name = "" if isinstance(index, slice) else str(range(len(self))[index])
+        super().__setitem__(index, attached(self, name, item))
+
+
+class _Dict(dict[str, Any]):
+    def __setitem__(self, key: str, item: Any) -> None:
+        super().__setitem__(key, attached(self, key, item))
+
+    def setdefault(self, key: str, default: Any = None) -> Any:
+        if key not in self:
+            self[key] = default
+        return self[key]
+
+    def update(self, *args: Any, **kwargs: Any) -> None:
+        for key, item in dict(*args, **kwargs).items():
+            self[key] = item
