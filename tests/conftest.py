@@ -1,0 +1,22 @@
+import pytest
+
+from tests.recording import Recording
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--record", action="store_true", help="run TensorFlow and rewrite the expected values"
+    )
+
+
+@pytest.fixture(scope="module")
+def recording(request):
+    recording = Recording(request.path, request.config.getoption("--record"))
+    yield recording
+    recording.save()
+
+
+@pytest.fixture
+def recorded(request, recording):
+    """`recorded(run)` is what `run(tensorflow)` gave, or the name of the error that it raised."""
+    return lambda run, key=None: recording.of(key or request.node.name, run)
