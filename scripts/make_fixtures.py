@@ -22,7 +22,10 @@ Extremes = collections.namedtuple("Extremes", ["low", "high"])
 
 
 def vocabulary_table():
-    whole_line, line_number = tf.lookup.TextFileIndex.WHOLE_LINE, tf.lookup.TextFileIndex.LINE_NUMBER
+    whole_line, line_number = (
+        tf.lookup.TextFileIndex.WHOLE_LINE,
+        tf.lookup.TextFileIndex.LINE_NUMBER,
+    )
     lines = tf.lookup.TextFileInitializer(VOCABULARY, tf.string, whole_line, tf.int64, line_number)
     return tf.lookup.StaticHashTable(lines, -1)
 
@@ -62,7 +65,9 @@ class Affine(tf.Module):
 
         return floor(x * self.extras["scales"][1])
 
-    @tf.function(input_signature=[tf.SparseTensorSpec([None, 3]), tf.RaggedTensorSpec([None, None])])
+    @tf.function(
+        input_signature=[tf.SparseTensorSpec([None, 3]), tf.RaggedTensorSpec([None, None])]
+    )
     def composites(self, sparse, ragged):
         return sparse.with_values(sparse.values * 2), ragged.with_values(ragged.values + 1)
 
@@ -118,7 +123,9 @@ def object_checkpoint():
     optimizer = tf_keras.optimizers.legacy.SGD(0.5, momentum=0.5)
     optimizer.apply_gradients([(tf.ones(2), model.b)])
     notes = tf.Variable([b"a\0b", b""])
-    tf.train.Checkpoint(model=model, optimizer=optimizer, notes=notes).save("object_checkpoint/ckpt")
+    tf.train.Checkpoint(model=model, optimizer=optimizer, notes=notes).save(
+        "object_checkpoint/ckpt"
+    )
 
 
 def lookup_graph():

@@ -27,5 +27,7 @@ def run(options: Namespace) -> None:
     captions = (f"{digit} ({share:.1%})" for digit, share in zip(read[:_SHOWN], certainty))
     print("  " + "  ".join(caption.center(SIZE) for caption in captions))
     warm = float(np.median(call_times(signature, {"images": images}, seconds=0.2)))
-    print(f"\nIt read {np.sum(read == digits)} of {_COUNT} new drawings right, in {duration(warm)}.")
+    print(
+        f"\nIt read {np.sum(read == digits)} of {_COUNT} new drawings right, in {duration(warm)}."
+    )
     print(f"Next: jtf inspect {shlex.quote(str(MODEL))}")

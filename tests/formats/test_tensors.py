@@ -40,7 +40,10 @@ def test_decodes_and_encodes(text, expected):
     [
         (f"dtype: DT_FLOAT {THREE} tensor_content: 'abcd'", errors.InvalidArgumentError),
         ("dtype: DT_FLOAT tensor_shape { dim { size: -1 } }", errors.InvalidArgumentError),
-        ("dtype: DT_FLOAT tensor_shape { dim { size: 1000000000 } }", errors.ResourceExhaustedError),
+        (
+            "dtype: DT_FLOAT tensor_shape { dim { size: 1000000000 } }",
+            errors.ResourceExhaustedError,
+        ),
         ("dtype: DT_VARIANT", errors.UnimplementedError),
         ("dtype: DT_INVALID", errors.UnimplementedError),
     ],

@@ -41,7 +41,9 @@ class Checkpoint(Trackable):
                 )
         for name, value in kwargs.items():
             if members(root).get(name, value) is not value:
-                raise ValueError(f"Cannot use the keyword {name}, since root.{name} already exists.")
+                raise ValueError(
+                    f"Cannot use the keyword {name}, since root.{name} already exists."
+                )
         vars(self).update(kwargs if root is None else {**kwargs, "root": root})
         vars(self)["_has_root"] = root is not None
 
@@ -72,7 +74,9 @@ class Checkpoint(Trackable):
         number = int(self.save_counter.assign_add(1))
         prefix = self.write(f"{os.fsdecode(file_prefix)}-{number}")
         name = Path(prefix).name
-        latest = proto.CheckpointState(model_checkpoint_path=name, all_model_checkpoint_paths=[name])
+        latest = proto.CheckpointState(
+            model_checkpoint_path=name, all_model_checkpoint_paths=[name]
+        )
         write_state(Path(prefix).parent, latest)
         return prefix
 

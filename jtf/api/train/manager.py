@@ -34,7 +34,9 @@ class CheckpointManager:
         if max_to_keep is not None and max_to_keep <= 0:
             raise ValueError(f"Expected a positive integer or None for max_to_keep: {max_to_keep}")
         if checkpoint_interval is not None and step_counter is None:
-            raise ValueError("`step_counter` should be passed if `checkpoint_interval` is not None.")
+            raise ValueError(
+                "`step_counter` should be passed if `checkpoint_interval` is not None."
+            )
         self.checkpoint, self.directory = checkpoint, os.fsdecode(directory)
         self.checkpoint_interval = checkpoint_interval
         self._max_to_keep, self._hours = max_to_keep, keep_checkpoint_every_n_hours

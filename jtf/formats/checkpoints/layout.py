@@ -2,6 +2,7 @@
 
 import struct
 from collections.abc import Sequence
+from fnmatch import fnmatchcase
 from pathlib import Path
 
 from jtf.formats.wire import masked_crc
@@ -25,7 +26,15 @@ def slice_file_paths(pattern: Path) -> list[Path]:
     """The files of a checkpoint in the old format, whose name may be a pattern for its shards."""
     if pattern.is_file():
         return [pattern]
-    return sorted(filter(Path.is_file, pattern.parent.glob(pattern.name))) if pattern.name else []
+    if not pattern.parent.is_dir():
+        return []
+    shards = f"{pattern.name}-?????-of-?????"
+    return sorted(
+        path
+        for path in pattern.parent.iterdir()
+        if (fnmatchcase(path.name, pattern.name) or fnmatchcase(path.name, shards))
+        and path.is_file()
+    )
 
 
 def string_crcs(lengths: Sequence[int], joined: bytes) -> tuple[bytes, int]:

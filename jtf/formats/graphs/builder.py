@@ -37,7 +37,9 @@ def blaming(node_def: Any, origin: str = "") -> Iterator[None]:
     except (TypeError, ValueError, AttributeError) as error:
         raise malformed(f"an attribute has the wrong kind of value: {error}").at(place) from error
     except MemoryError:
-        raise ResourceExhaustedError.because("a constant does not fit in memory").at(place) from None
+        raise ResourceExhaustedError.because("a constant does not fit in memory").at(
+            place
+        ) from None
 
 
 class Builder(ABC):

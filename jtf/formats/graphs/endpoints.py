@@ -13,6 +13,7 @@ _TRAINING_OP = re.compile(r"(Resource)?(Sparse)?Apply.*|.*Summary(V2)?|(Save|Res
 _TRAINING_SCOPE = re.compile(r"(^|/)(gradients|gradient_tape)(_\d+)?/")
 _NEVER_A_RESULT = re.compile(
     r"Placeholder(V2)?|(Ref)?(Switch|Enter|NextIteration)|Assign.*|Var.*|IsVariableInitialized"
+    r"|MakeIterator|IteratorToStringHandle|Queue(Enqueue|Close|Size).*"
 )
 _ONE_USEFUL_OUTPUT = re.compile(r"(Ref)?Merge|FusedBatchNorm.*")
 
@@ -39,6 +40,7 @@ def infer_outputs(importer: Importer, inputs: Sequence[str] | None) -> list[str]
         if node.name not in training
         and training.issuperset(consumers[node.name])
         and _can_be_result(node, table)
+        and not (consumers[node.name] and node.op in ("Shape", "Size", "Rank"))
         and _ports(importer, node)
     ]
     placeholders = [node.name for node in table.node_defs if node.op in PLACEHOLDERS]
@@ -54,8 +56,10 @@ def _is_training(node: Any) -> bool:
 
 
 def _can_be_result(node: Any, table: NodeTable) -> bool:
+    """A TF1 cond leaves its predicate and pivots behind, and a ref variable its snapshot."""
+    if node.name.endswith("/pred_id"):
+        return False
     if node.op == "Identity" and node.input:
-        # A TF1 cond leaves a pivot behind for each branch, and a ref variable its snapshot.
         return not re.fullmatch(r"(Ref)?Switch|Variable(V2)?", table[source_of(node.input[0])].op)
     return not _NEVER_A_RESULT.fullmatch(node.op)
 

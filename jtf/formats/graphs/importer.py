@@ -58,7 +58,7 @@ class Importer:
                 "add it to `inputs`, or ask for outputs that do not depend on it",
             )
         outputs = [builder.read(*builder.values(tensor)) for tensor in fetches]
-        return Function(name, Body([*builder.fed.values()], outputs, builder.controls(controls)))
+        return Function(name, Body(builder.arguments, outputs, builder.controls(controls)))
 
     def node_def(self, tensor: str) -> Any:
         """The NodeDef behind a tensor or node that the caller named."""
@@ -143,14 +143,9 @@ class _GraphBuilder(Builder):
     def __init__(self, importer: Importer, feeds: Sequence[str]) -> None:
         super().__init__(importer.table, importer.library.store)
         self.importer = importer
-        self.fed: dict[tuple[str, int], Value] = {}
-        for tensor in feeds:
-            name, port = split_tensor_name(tensor)
-            if (name, port) in self.fed:
-                raise InvalidArgumentError.because(
-                    f"tensor '{name}:{port}' is fed more than once", "name each input once"
-                )
-            self.fed[name, port] = argument(name, importer.dtype(tensor))
+        self.arguments = [argument(source_of(name), importer.dtype(name)) for name in feeds]
+        # Published signatures list some tensors twice. The last value wins, as in a feed_dict.
+        self.fed = dict(zip(map(split_tensor_name, feeds), self.arguments))
 
     def is_supplied(self, edge: str) -> bool:
         if not edge.startswith("^"):

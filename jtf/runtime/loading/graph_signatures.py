@@ -9,6 +9,7 @@ from jtf.core.errors import InvalidArgumentError, UnimplementedError
 from jtf.core.graph import Function
 from jtf.formats.graphs.endpoints import infer_inputs, infer_outputs
 from jtf.formats.graphs.importer import Importer
+from jtf.formats.graphs.order import split_tensor_name
 from jtf.formats.models.metagraph import INIT_SIGNATURE, TRAIN_SIGNATURE
 from jtf.formats.tensors import decode_dtype, decode_shape, decode_tensor
 from jtf.runtime.loading.signature import Signature
@@ -100,6 +101,8 @@ def chosen_signature(
     wanted = _by_key(outputs)
     if feeds is None:
         feeds = _by_key(infer_inputs(importer, list(wanted.values())))
+    if len(set(map(split_tensor_name, feeds.values()))) < len(feeds):
+        raise InvalidArgumentError.because("a tensor is fed more than once", "name each input once")
     fetches = {key: name for key, name in wanted.items() if _has_outputs(name, importer)}
     targets = [name for key, name in wanted.items() if key not in fetches]
     function = importer.function(DEFAULT_SIGNATURE, [*feeds.values()], [*fetches.values()], targets)

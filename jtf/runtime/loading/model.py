@@ -97,7 +97,9 @@ class Model:
     @property
     def default_name(self) -> str | None:
         only = list(self.signatures) if len(self.signatures) == 1 else []
-        return next((n for n in (DEFAULT_SIGNATURE, "default", *only) if n in self.signatures), None)
+        return next(
+            (n for n in (DEFAULT_SIGNATURE, "default", *only) if n in self.signatures), None
+        )
 
     @cached_property
     def default_signature(self) -> Signature:

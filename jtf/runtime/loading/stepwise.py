@@ -47,4 +47,6 @@ def run_stepwise(function: Function, args: Sequence[Any] = (), depth: int = 0) -
 
 def _runner(node: Node) -> Runner:
     kernel = bound_kernel(node, "CPU")
-    return host_runner(kernel) if runs_in_numpy(kernel) and not node.functions else eager_runner(node)
+    return (
+        host_runner(kernel) if runs_in_numpy(kernel) and not node.functions else eager_runner(node)
+    )

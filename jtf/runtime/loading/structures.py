@@ -29,7 +29,9 @@ _COMPOSITES = {"SPARSE_TENSOR_SPEC": SparseTensorSpec, "RAGGED_TENSOR_SPEC": Rag
 
 
 def decode_spec(message: Any) -> TensorSpec:
-    return TensorSpec(decode_shape(message.shape), decode_dtype(message.dtype), message.name or None)
+    return TensorSpec(
+        decode_shape(message.shape), decode_dtype(message.dtype), message.name or None
+    )
 
 
 def decode_type_spec(message: Any) -> TypeSpec:
@@ -66,7 +68,9 @@ _DECODERS: dict[str, Callable[[Any], Any]] = {
     "type_spec_value": decode_type_spec,
     "list_value": lambda items: [*map(decode_structure, items.values)],
     "tuple_value": lambda items: tuple(map(decode_structure, items.values)),
-    "dict_value": lambda items: {k: decode_structure(items.fields[k]) for k in sorted(items.fields)},
+    "dict_value": lambda items: {
+        k: decode_structure(items.fields[k]) for k in sorted(items.fields)
+    },
     "named_tuple_value": _named_tuple,
     "tensor_value": lambda tensor: EagerTensor(decode_tensor(tensor), decode_dtype(tensor.dtype)),
     "numpy_value": decode_tensor,

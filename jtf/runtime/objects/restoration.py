@@ -22,7 +22,9 @@ _COUNTER = "save_counter/.ATTRIBUTES/VARIABLE_VALUE"
 class Restoration:
     """The status that `Checkpoint.restore` returns."""
 
-    def __init__(self, checkpoint: Checkpoint, root: Any, later: bool = True, stands_for: Any = None) -> None:
+    def __init__(
+        self, checkpoint: Checkpoint, root: Any, later: bool = True, stands_for: Any = None
+    ) -> None:
         """With `later`, a value that has no object yet is restored once one is attached.
 
         `stands_for` is an object whose members count as those of the root.
@@ -59,7 +61,9 @@ class Restoration:
                 continue
             found = present.get(name)
             if self._later and self._is_incomplete(node_id, found):
-                found = late.await_member(value, name, found, lambda x, n=node_id: self._adopt(n, x))
+                found = late.await_member(
+                    value, name, found, lambda x, n=node_id: self._adopt(n, x)
+                )
             if found is not None:
                 yield node_id, found
 

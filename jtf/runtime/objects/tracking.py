@@ -98,7 +98,9 @@ def members(value: Any) -> dict[Any, Any]:
 def _methods(value: Any) -> dict[str, Any]:
     """The traced functions that an object has from its class."""
     found = {name: each for kind in type(value).__mro__[::-1] for name, each in vars(kind).items()}
-    return {n: getattr(value, n) for n, each in found.items() if isinstance(each, PolymorphicFunction)}
+    return {
+        n: getattr(value, n) for n, each in found.items() if isinstance(each, PolymorphicFunction)
+    }
 
 
 def _children(value: Any, with_functions: bool) -> Iterator[tuple[str, Any]]:

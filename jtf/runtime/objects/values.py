@@ -25,7 +25,9 @@ def state_of(value: Any) -> VariableCell | Table | None:
     if isinstance(value, Variable):
         return value.cell
     table = table_of(value)
-    return None if isinstance(table, StaticTable) or not getattr(value, "_checkpoint", True) else table
+    return (
+        None if isinstance(table, StaticTable) or not getattr(value, "_checkpoint", True) else table
+    )
 
 
 def keyed_state(graph: ObjectGraph) -> Iterator[tuple[int, str, VariableCell | Table]]:
@@ -54,7 +56,9 @@ def write_values(graph: ObjectGraph, prefix: str | Path) -> None:
     tensors = []
     with STATE_LOCK:
         for number, key, state in keyed_state(graph):
-            attribute = nodes[number].attributes.add(name=key.rpartition("/")[2], checkpoint_key=key)
+            attribute = nodes[number].attributes.add(
+                name=key.rpartition("/")[2], checkpoint_key=key
+            )
             if isinstance(state, Table):
                 tensors += saved_table([key + suffix for suffix in TABLE_SUFFIXES], state)
             else:

@@ -67,7 +67,15 @@ def test_points_to_the_bridge_inside_jax(serve):
 def test_state_lasts_between_calls_and_belongs_to_one_load():
     first, second = (jtf.load(FIXTURES / "objects").signatures["count"] for _ in range(2))
     assert [int(f(step=2**40)["output_0"]) for f in (first, first, second)] == [2**40, 2**41, 2**40]
-    assert int(second()["output_0"]) == 2**40 + 1
+
+
+def test_an_input_may_have_a_default(tmp_path):
+    file = copy_of("objects", tmp_path) / "saved_model.pb"
+    saved = proto.SavedModel.FromString(file.read_bytes())
+    step = proto.TensorProto(dtype=proto.DT_INT64, int64_val=[5])
+    saved.meta_graphs[0].signature_def["count"].defaults["step"].CopyFrom(step)
+    file.write_bytes(saved.SerializeToString())
+    assert int(jtf.load(file).signatures["count"]()["output_0"]) == 5
 
 
 def test_describes_itself():
