@@ -128,7 +128,7 @@ def counted_segments(data: Array, ids: Array, num_segments: Array, *, how: Combi
 
 def segmented_shape(data: Any, *indices: Any) -> TensorShape:
     ids = indices[-1].value
-    return [None if ids is None else max(count_segments(ids), 0)] + data.shape[1:]
+    return TensorShape([None if ids is None else max(count_segments(ids), 0)]) + data.shape[1:]
 
 
 for _name in (*_COMBINERS, "Mean"):

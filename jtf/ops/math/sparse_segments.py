@@ -91,7 +91,7 @@ def compact_gradient(
 
 
 def _compact_shapes(grad: Any, *_: Any) -> tuple[TensorShape, TensorShape]:
-    return [None] + grad.shape[1:], TensorShape([None])
+    return TensorShape([None]) + grad.shape[1:], TensorShape([None])
 
 
 def _declare(reduction: str) -> None:

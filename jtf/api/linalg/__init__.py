@@ -1,0 +1,59 @@
+"""Linear algebra: `tf.linalg`."""
+
+from jtf.api.linalg.decompositions import (
+    cholesky,
+    det,
+    eig,
+    eigh,
+    eigh_tridiagonal,
+    eigvals,
+    eigvalsh,
+    expm,
+    logdet,
+    logm,
+    lu,
+    matrix_rank,
+    pinv,
+    qr,
+    slogdet,
+    sqrtm,
+    svd,
+)
+from jtf.api.linalg.norms import global_norm, norm, normalize
+from jtf.api.linalg.products import cross, einsum, matmul, matvec, tensordot
+from jtf.api.linalg.solvers import (
+    banded_triangular_solve,
+    cholesky_solve,
+    inv,
+    lstsq,
+    lu_matrix_inverse,
+    lu_reconstruct,
+    lu_solve,
+    solve,
+    triangular_solve,
+    tridiagonal_matmul,
+    tridiagonal_solve,
+)
+from jtf.api.linalg.structure import (
+    adjoint,
+    band_part,
+    diag,
+    diag_part,
+    eye,
+    matrix_transpose,
+    set_diag,
+    tensor_diag,
+    tensor_diag_part,
+    trace,
+)
+from jtf.api.math.reductions import l2_normalize
+
+__all__ = [
+    "adjoint", "band_part", "banded_triangular_solve", "cholesky", "cholesky_solve", "cross", "det",
+    "diag", "diag_part", "eig", "eigh", "eigh_tridiagonal", "eigvals", "eigvalsh", "einsum", "expm",
+    "eye", "global_norm", "inv", "l2_normalize", "logdet", "logm", "lstsq", "lu",
+    "lu_matrix_inverse", "lu_reconstruct", "lu_solve", "matmul", "matrix_rank", "matrix_transpose",
+    "matvec", "norm", "normalize", "pinv", "qr", "set_diag", "slogdet", "solve", "sqrtm", "svd",
+    "tensor_diag", "tensor_diag_part", "tensordot", "trace", "triangular_solve",
+    "tridiagonal_matmul", "tridiagonal_solve",
+]  # fmt: skip

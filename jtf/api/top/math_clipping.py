@@ -1,0 +1,66 @@
+"""Limits on values and on norms."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from jtf.api.linalg.norms import global_norm
+from jtf.api.math.reductions import reduce_sum
+from jtf.api.math.wrapping import Name, operand
+from jtf.api.top.math_casts import cast
+from jtf.core.emit import Operand, raw
+from jtf.runtime.tensor import TensorLike
+
+__all__ = ["clip_by_global_norm", "clip_by_norm", "clip_by_value"]
+
+
+def clip_by_value(
+    t: TensorLike, clip_value_min: TensorLike, clip_value_max: TensorLike, name: Name = None
+) -> Operand:
+    """The limits may broadcast to the tensor's shape, but not enlarge it."""
+    t = operand(t)
+    clipped = raw.Maximum(raw.Minimum(t, clip_value_max), clip_value_min, name=name)
+    t.shape.assert_is_compatible_with(clipped.shape)
+    return clipped
+
+
+def _limit_for(clip_norm: TensorLike, x: Operand) -> tuple[Operand, Operand]:
+    """Whether the limit is infinite, and a finite one to compute with."""
+    limit = cast(np.float64(clip_norm) if np.isscalar(clip_norm) else clip_norm, x.dtype)  # type: ignore[arg-type]
+    unlimited = raw.Equal(limit, np.inf)
+    return unlimited, raw.SelectV2(unlimited, 1, limit)
+
+
+def clip_by_norm(
+    t: TensorLike, clip_norm: TensorLike, axes: TensorLike = None, name: Name = None
+) -> Operand:
+    """Scales down, where the Euclidean norm over `axes` exceeds the limit."""
+    t = operand(t)
+    unlimited, limit = _limit_for(clip_norm, t)
+    limit, squares = raw.Maximum(limit, 0), reduce_sum(t * t, axes, True)
+    # The square root has no finite gradient at zero.
+    positive = squares > 0
+    norm = raw.SelectV2(positive, raw.Sqrt(raw.SelectV2(positive, squares, 1)), squares)
+    scaled = t * limit / raw.Maximum(norm, limit)
+    t.shape.assert_is_compatible_with(scaled.shape)
+    return raw.SelectV2(unlimited, t, scaled, name=name)
+
+
+def clip_by_global_norm(
+    t_list: Sequence[TensorLike],
+    clip_norm: TensorLike,
+    use_norm: TensorLike = None,
+    name: Name = None,
+) -> tuple[list[Operand], Operand]:
+    """Scales all the tensors alike, and returns them with their norm from before.
+
+    If that norm is not finite, they all become NaN.
+    """
+    if not isinstance(t_list, Sequence) or isinstance(t_list, str):
+        raise TypeError(f"`t_list` should be a sequence of tensors. Received {type(t_list)}.")
+    norm = global_norm(t_list) if use_norm is None else operand(use_norm)
+    unlimited, limit = _limit_for(clip_norm, norm)
+    scale = raw.SelectV2(unlimited, 1, limit * raw.Minimum(1 / norm, 1 / limit))
+    scale = raw.SelectV2(raw.IsFinite(norm), scale, np.nan)
+    tensors = [None if t is None else operand(t) for t in t_list]
+    return [t if t is None else raw.Mul(t, cast(scale, t.dtype), name=name) for t in tensors], norm
