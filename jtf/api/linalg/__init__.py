@@ -39,7 +39,6 @@ from jtf.api.linalg.structure import (
     band_part,
     diag,
     diag_part,
-    eye,
     matrix_transpose,
     set_diag,
     tensor_diag,
@@ -47,6 +46,7 @@ from jtf.api.linalg.structure import (
     trace,
 )
 from jtf.api.math.reductions import l2_normalize
+from jtf.api.top.arrays_creation import eye
 
 __all__ = [
     "adjoint", "band_part", "banded_triangular_solve", "cholesky", "cholesky_solve", "cross", "det",

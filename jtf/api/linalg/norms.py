@@ -84,7 +84,7 @@ def normalize(
 
 
 def global_norm(t_list: Sequence[TensorLike], name: Name = None) -> Operand:
-    """The Euclidean norm of all the elements of several tensors. Items that are None are skipped."""
+    """The Euclidean norm of all the elements of several tensors. Any None is skipped."""
     if not isinstance(t_list, Sequence) or isinstance(t_list, str):
         raise TypeError(f"`t_list` should be a sequence of tensors. Received {type(t_list)}.")
     squares = [reduce_sum(raw.Square(t)) for t in t_list if t is not None]

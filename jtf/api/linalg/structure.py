@@ -1,7 +1,5 @@
 """Diagonals, bands and transposes."""
 
-from typing import Any
-
 import numpy as np
 
 from jtf.api.math.wrapping import Name, operand, rank_of
@@ -88,26 +86,6 @@ def matrix_transpose(
 
 def adjoint(matrix: TensorLike, name: Name = None) -> Operand:
     return matrix_transpose(matrix, name, conjugate=True)
-
-
-def eye(
-    num_rows: TensorLike,
-    num_columns: TensorLike = None,
-    batch_shape: TensorLike = None,
-    dtype: Any = dt.float32,
-    name: Name = None,
-) -> Operand:
-    """An identity matrix, or a batch of them."""
-    sizes = [operand(size) for size in (num_rows, num_rows if num_columns is None else num_columns)]
-    if not all(size.dtype.is_integer for size in sizes):
-        raise TypeError("`num_rows` and `num_columns` must be integers.")
-    rows, columns = (raw.Cast(size, DstT=dt.int32) for size in sizes)
-    ones = raw.Fill([raw.Minimum(rows, columns)], np.ones((), dt.as_dtype(dtype).numpy))
-    batch = raw.Cast([] if batch_shape is None else batch_shape, DstT=dt.int32)
-    identity = raw.MatrixSetDiagV3(
-        raw.Fill([rows, columns], np.zeros((), ones.dtype.numpy)), ones, 0
-    )
-    return raw.BroadcastTo(identity, raw.ConcatV2([batch, [rows, columns]], 0), name=name)
 
 
 def identity_like(matrix: Operand) -> Operand:

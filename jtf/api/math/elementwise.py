@@ -10,7 +10,6 @@ from jtf.core import dtypes as dt
 from jtf.core.emit import Operand, raw
 from jtf.core.shapes import TensorShape
 from jtf.runtime.conversion import convert_to_tensor
-from jtf.runtime.operators import _TRUE_DIVISION
 from jtf.runtime.tensor import TensorLike
 
 acos = unary("acos", "Acos")
@@ -102,7 +101,8 @@ def _for_true_division(x: TensorLike, y: TensorLike) -> tuple[Operand, Operand]:
     x, y = operands(x, y)
     if x.dtype is not y.dtype:
         raise TypeError(f"`x` and `y` must have the same dtype, got {x.dtype!r} != {y.dtype!r}.")
-    if wide := _TRUE_DIVISION.get(x.dtype):
+    if x.dtype.is_integer:
+        wide = dt.float32 if x.dtype.size < 4 else dt.float64
         return raw.Cast(x, DstT=wide), raw.Cast(y, DstT=wide)
     return x, y
 

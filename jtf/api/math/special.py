@@ -1,9 +1,6 @@
 """Bessel functions and special integrals: `tf.math.special`."""
 
-from jtf.api.math.wrapping import Name, binary, operand, operands, unary
-from jtf.core import dtypes as dt
-from jtf.core.emit import Operand, raw
-from jtf.runtime.tensor import TensorLike
+from jtf.api.math.wrapping import unary
 
 bessel_i0 = unary("bessel_i0", "BesselI0")
 bessel_i0e = unary("bessel_i0e", "BesselI0e")
@@ -24,5 +21,7 @@ fresnel_sin = unary("fresnel_sin", "FresnelSin")
 spence = unary("spence", "Spence")
 
 __all__ = [
-    ,
+    "bessel_i0", "bessel_i0e", "bessel_i1", "bessel_i1e", "bessel_j0", "bessel_j1", "bessel_k0",
+    "bessel_k0e", "bessel_k1", "bessel_k1e", "bessel_y0", "bessel_y1", "dawsn", "expint",
+    "fresnel_cos", "fresnel_sin", "spence",
 ]  # fmt: skip

@@ -5,7 +5,6 @@ from jtf.api.linalg import (
     eig,
     eigvals,
     einsum,
-    eye,
     matmul,
     norm,
     tensordot,
@@ -94,7 +93,7 @@ __all__ = [
     "einsum",
     "equal",
     "exp",
-    "eye",
+
     "floor",
     "greater",
     "greater_equal",

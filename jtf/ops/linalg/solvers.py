@@ -117,7 +117,7 @@ def _least_squares(matrix: Array, rhs: Array, *, penalty: Array, fast: bool) -> 
 @op("MatrixSolveLs(matrix: T, rhs: T, l2_regularizer: float64) -> output: T", T=MATRIX)
 @op("BatchMatrixSolveLs(matrix: T, rhs: T, l2_regularizer: float64) -> output: T", T=WIDE_REAL)
 def least_squares(matrix: Array, rhs: Array, penalty: Array, *, fast: bool = True) -> Array:
-    """With `fast`, solves the normal equations; without, finds the shortest solution unpenalised."""
+    """`fast` solves the normal equations. Otherwise there is no penalty, and any rank will do."""
     require_rank(penalty, 0, "l2_regularizer")
     check(penalty >= 0, "l2_regularizer must be >= 0, but is {}", penalty)
     return _least_squares(matrix, rhs, penalty=lax.stop_gradient(penalty), fast=fast)
