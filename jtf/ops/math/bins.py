@@ -22,6 +22,7 @@ from jtf.ops.declare import (
     types,
     xp,
 )
+from jtf.ops.math.division import exact_divide
 from jtf.ops.math.grouping import combine_rows, count_ids, size_from
 
 _COUNTABLE = INDEX | types(dt.float32, dt.float64)
@@ -79,7 +80,7 @@ def histogram(values: Array, value_range: Array, nbins: np.ndarray, *, dtype: DT
     check(low < high, "value_range must be increasing, but is [{}, {}]", low, high)
     check(values == values, "the values of a histogram must not be NaN")
     low, high, values = (x.astype(np.float64) for x in (low, high, values.reshape(-1)))
-    positions = xp.clip((values - low) / ((high - low) / bins), 0, bins - 1)
+    positions = xp.clip(exact_divide(values - low, exact_divide(high - low, bins)), 0, bins - 1)
     return count_ids(positions.astype(np.int64), bins, dtype.numpy)
 
 

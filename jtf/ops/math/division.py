@@ -42,8 +42,19 @@ def _dividing(integers: Body, others: Body) -> Body:
     return divide
 
 
-def _divide(x: Array, y: Array) -> Array:
-    return x / y
+def _true_quotient(x: Array, y: Array) -> Array:
+    # XLA multiplies by the reciprocal of a constant or broadcast divisor, so that 41 / 41 is not 1.
+    return x / xp.where(x != x, x, y)
+
+
+_traced_quotient = with_tangents(
+    _true_quotient, lambda t, x, y, z: t / y, lambda t, x, y, z: t * (-z / y)
+)
+
+
+def exact_divide(x: Array, y: Array) -> Array:
+    """`x / y` for floats or complex numbers, correctly rounded."""
+    return _traced_quotient(xp.asarray(x), xp.asarray(y, x.dtype)) if context().tracing else x / y
 
 
 def _fmod(x: Array, y: Array) -> Array:
@@ -56,24 +67,24 @@ def _floor_mod(x: Array, y: Array) -> Array:
 
 _QUOTIENT_PARTIALS = (lambda grad, x, y, z: grad / y, lambda grad, x, y, z: grad * (-x / y / y))
 
-binary("RealDiv", _divide, REAL | COMPLEX, *_QUOTIENT_PARTIALS, kernel_types={"T": INEXACT})
+binary("RealDiv", exact_divide, REAL | COMPLEX, *_QUOTIENT_PARTIALS, kernel_types={"T": INEXACT})
 binary(
     "Div",
-    _dividing(truncating_divide, _divide),
+    _dividing(truncating_divide, exact_divide),
     REAL | COMPLEX,
     *_QUOTIENT_PARTIALS,
     inputs=_KNOWN_DIVISOR,
 )
 binary(
     "TruncateDiv",
-    _dividing(truncating_divide, lambda x, y: xp.trunc(_divide(x, y))),
+    _dividing(truncating_divide, lambda x, y: xp.trunc(exact_divide(x, y))),
     REAL | COMPLEX,
     inputs=_KNOWN_DIVISOR,
     kernel_types={"T": REAL},
 )
 binary(
     "FloorDiv",
-    _dividing(lambda x, y: x // y, lambda x, y: xp.floor(_divide(x, y))),
+    _dividing(lambda x, y: x // y, lambda x, y: xp.floor(exact_divide(x, y))),
     REAL | COMPLEX,
     inputs=_KNOWN_DIVISOR,
     kernel_types={"T": REAL},
@@ -97,7 +108,7 @@ def _zero_where(operand: int, body: Body) -> Body:
 
 
 divide_no_nan = with_tangents(
-    _zero_where(1, _divide),
+    _zero_where(1, exact_divide),
     lambda t, x, y, z: xp.where(y == 0, 0, t / xp.where(y == 0, 1, y)),
     lambda t, x, y, z: t * -divide_no_nan(z, y),
 )
@@ -107,7 +118,7 @@ _multiply_no_nan = with_tangents(
     lambda t, x, y, z: t * x,
 )
 _xdivy = with_tangents(
-    _zero_where(0, _divide),
+    _zero_where(0, exact_divide),
     lambda t, x, y, z: t * _xdivy((x != 0).astype(x.dtype), y),
     lambda t, x, y, z: t * _xdivy(-x, y * y),
 )

@@ -33,7 +33,7 @@ from jtf.ops.declare import (
     types,
     xp,
 )
-from jtf.ops.math.division import truncating_divide
+from jtf.ops.math.division import exact_divide, truncating_divide
 
 Axes = int | tuple[int, ...] | None
 _AXIS = INDEX.default(dt.int32)
@@ -89,7 +89,7 @@ def _mean(x: Array, axes: tuple[int, ...], keepdims: bool) -> Array:
         return truncating_divide(total, total.dtype.type(count or 1)).astype(x.dtype)
     if x.dtype.kind == "c":
         count = count or 1  # Only the mean of no real numbers is NaN.
-    return (_sum(widened(x), axes, keepdims) / count).astype(x.dtype)
+    return exact_divide(_sum(widened(x), axes, keepdims), count).astype(x.dtype)
 
 
 def _euclidean_norm(x: Array, axes: Axes, keepdims: bool) -> Array:

@@ -36,6 +36,15 @@ def portable(name: str) -> Body:
     return lambda *operands: getattr(context().xp, name)(*operands)
 
 
+def opaque(x: Array) -> Array:
+    """The same values, with their origin hidden from XLA's algebraic simplifier.
+
+    It would rewrite log(exp(x)), exp(x) * exp(y) and sqrt(x * x) into forms that do not overflow
+    where TensorFlow does. Unlike an optimisation barrier, a select does not prevent fusion.
+    """
+    return jnp.where(x != x, -x, x) if context().tracing else x
+
+
 def unary(
     name: str, body: Body, allowed: Types, derivative: Partial | None = None, **options: Any
 ) -> None:

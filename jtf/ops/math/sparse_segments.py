@@ -24,6 +24,7 @@ from jtf.ops.declare import (
     require,
     xp,
 )
+from jtf.ops.math.division import exact_divide
 from jtf.ops.math.grouping import combine_rows, count_ids, size_from
 from jtf.ops.math.segments import check_sorted, count_segments, per_row, segmented_shape
 
@@ -41,7 +42,7 @@ def _normalized(rows: Array, ids: Array, reduction: str) -> Array:
     if reduction == "Sum":
         return rows
     sizes = per_row(xp.maximum(count_ids(ids, len(rows), rows.dtype), 1), rows)
-    return rows / (sizes if reduction == "Mean" else xp.sqrt(sizes))
+    return exact_divide(rows, sizes if reduction == "Mean" else xp.sqrt(sizes))
 
 
 def sparse_segments(

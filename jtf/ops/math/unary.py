@@ -18,17 +18,17 @@ from jtf.ops.declare import (
     raw,
     xp,
 )
-from jtf.ops.math.rows import INEXACT, binary, portable, unary, with_tangents
+from jtf.ops.math.rows import INEXACT, binary, opaque, portable, unary, with_tangents
 
 NEGATABLE = INEXACT | SIGNED
 
 
 def _exp(x: Array) -> Array:
-    if context().tracing and x.dtype.kind != "c":
-        # The maximum hides the exponential from XLA, which would rewrite log(exp(x)) and
-        # exp(x) / exp(y) into forms that do not overflow where TensorFlow does.
-        return xp.maximum(xp.exp(x), 0)
-    return xp.exp(x)
+    return opaque(xp.exp(x))
+
+
+def _sqrt(x: Array) -> Array:
+    return xp.sqrt(opaque(x))
 
 
 def _sigmoid(x: Array) -> Array:
@@ -36,27 +36,26 @@ def _sigmoid(x: Array) -> Array:
 
 
 def _rsqrt(x: Array) -> Array:
-    return lax.rsqrt(x) if context().tracing and x.dtype.kind != "c" else 1 / xp.sqrt(x)
+    return lax.rsqrt(opaque(x)) if context().tracing and x.dtype.kind != "c" else 1 / xp.sqrt(x)
 
 
 def _round(x: Array) -> Array:
     return x if x.dtype.kind == "i" else xp.rint(x)
 
 
-exp = with_tangents(_exp, lambda t, x, y: t * y)
 absolute = with_tangents(portable("abs"), lambda t, x, y: t * xp.sign(x))
 
 unary("Abs", absolute, FLOAT | SIGNED, lambda x, y: raw.Sign(x))
 unary("Neg", lambda x: -x, NEGATABLE)
 unary("Sign", portable("sign"), NEGATABLE)
 unary("Square", lambda x: x * x, REAL | COMPLEX, lambda x, y: x * 2)
-unary("Sqrt", portable("sqrt"), INEXACT)
+unary("Sqrt", _sqrt, INEXACT)
 unary("Rsqrt", _rsqrt, INEXACT)
 unary("Reciprocal", lambda x: 1 / x, NEGATABLE, kernel_types={"T": INEXACT})
 unary("Inv", lambda x: 1 / x, NEGATABLE, kernel_types={"T": INEXACT})
-unary("Exp", exp, INEXACT, lambda x, y: y)
+unary("Exp", _exp, INEXACT, lambda x, y: y)
 unary("Expm1", portable("expm1"), INEXACT, lambda x, y: raw.Exp(x))
-unary("Log", portable("log"), INEXACT, lambda x, y: raw.Reciprocal(x))
+unary("Log", lambda x: xp.log(opaque(x)), INEXACT, lambda x, y: raw.Reciprocal(x))
 unary("Log1p", portable("log1p"), INEXACT, lambda x, y: raw.Reciprocal(x + 1))
 unary("Sigmoid", _sigmoid, INEXACT)
 unary("Sin", portable("sin"), INEXACT, lambda x, y: raw.Cos(x))
