@@ -58,45 +58,86 @@ class RaggedTensor(CompositeTensor, Operators):
         self.dtype, self.shape = parts.flat.dtype, parts.shape
 
     @classmethod
-    def from_row_splits(cls, values: Any, row_splits: TensorLike, name: Name = None, validate: bool = True) -> Any:
+    def from_row_splits(
+        cls, values: Any, row_splits: TensorLike, name: Name = None, validate: bool = True
+    ) -> Any:
         return _build(values, constructors.of_splits, row_splits, validate=validate)
 
     @classmethod
-    def from_row_lengths(cls, values: Any, row_lengths: TensorLike, name: Name = None, validate: bool = True) -> Any:
+    def from_row_lengths(
+        cls, values: Any, row_lengths: TensorLike, name: Name = None, validate: bool = True
+    ) -> Any:
         return _build(values, constructors.of_lengths, row_lengths, validate=validate)
 
     @classmethod
-    def from_row_starts(cls, values: Any, row_starts: TensorLike, name: Name = None, validate: bool = True) -> Any:
+    def from_row_starts(
+        cls, values: Any, row_starts: TensorLike, name: Name = None, validate: bool = True
+    ) -> Any:
         return _build(values, constructors.of_starts, row_starts, validate=validate)
 
     @classmethod
-    def from_row_limits(cls, values: Any, row_limits: TensorLike, name: Name = None, validate: bool = True) -> Any:
+    def from_row_limits(
+        cls, values: Any, row_limits: TensorLike, name: Name = None, validate: bool = True
+    ) -> Any:
         return _build(values, constructors.of_limits, row_limits, validate=validate)
 
     @classmethod
-    def from_value_rowids(cls, values: Any, value_rowids: TensorLike, nrows: Any = None, name: Name = None, validate: bool = True) -> Any:
+    def from_value_rowids(
+        cls,
+        values: Any,
+        value_rowids: TensorLike,
+        nrows: Any = None,
+        name: Name = None,
+        validate: bool = True,
+    ) -> Any:
         return _build(values, constructors.of_ids, value_rowids, nrows, validate, validate=validate)
 
     @classmethod
-    def from_uniform_row_length(cls, values: Any, uniform_row_length: TensorLike, nrows: Any = None, validate: bool = True, name: Name = None) -> Any:
+    def from_uniform_row_length(
+        cls,
+        values: Any,
+        uniform_row_length: TensorLike,
+        nrows: Any = None,
+        validate: bool = True,
+        name: Name = None,
+    ) -> Any:
         rows_of = constructors.of_uniform_length
         return _build(values, rows_of, uniform_row_length, nrows, validate=validate)
 
     @classmethod
-    def from_nested_row_splits(cls, flat_values: Any, nested_row_splits: Any, name: Name = None, validate: bool = True) -> Any:
+    def from_nested_row_splits(
+        cls, flat_values: Any, nested_row_splits: Any, name: Name = None, validate: bool = True
+    ) -> Any:
         return _nested(cls.from_row_splits, flat_values, nested_row_splits, validate=validate)
 
     @classmethod
-    def from_nested_row_lengths(cls, flat_values: Any, nested_row_lengths: Any, name: Name = None, validate: bool = True) -> Any:
+    def from_nested_row_lengths(
+        cls, flat_values: Any, nested_row_lengths: Any, name: Name = None, validate: bool = True
+    ) -> Any:
         return _nested(cls.from_row_lengths, flat_values, nested_row_lengths, validate=validate)
 
     @classmethod
-    def from_nested_value_rowids(cls, flat_values: Any, nested_value_rowids: Any, nested_nrows: Any = None, name: Name = None, validate: bool = True) -> Any:
+    def from_nested_value_rowids(
+        cls,
+        flat_values: Any,
+        nested_value_rowids: Any,
+        nested_nrows: Any = None,
+        name: Name = None,
+        validate: bool = True,
+    ) -> Any:
         levels = [nested_value_rowids] + ([] if nested_nrows is None else [nested_nrows])
         return _nested(cls.from_value_rowids, flat_values, *levels, validate=validate)
 
     @classmethod
-    def from_tensor(cls, tensor: TensorLike, lengths: Any = None, padding: Any = None, ragged_rank: int = 1, name: Name = None, row_splits_dtype: Any = dt.int64) -> Any:
+    def from_tensor(
+        cls,
+        tensor: TensorLike,
+        lengths: Any = None,
+        padding: Any = None,
+        ragged_rank: int = 1,
+        name: Name = None,
+        row_splits_dtype: Any = dt.int64,
+    ) -> Any:
         """Cuts each row to its length, or drops the padding at its end."""
         dtype = dt.as_dtype(row_splits_dtype)
         return tensor_of(conversion.from_dense(tensor, lengths, padding, ragged_rank, dtype))
@@ -251,7 +292,14 @@ class RaggedTensorSpec(TypeSpec):
 
     value_type = RaggedTensor
 
-    def __init__(self, shape: Any = None, dtype: Any = dt.float32, ragged_rank: int | None = None, row_splits_dtype: Any = dt.int64, flat_values_spec: None = None) -> None:
+    def __init__(
+        self,
+        shape: Any = None,
+        dtype: Any = dt.float32,
+        ragged_rank: int | None = None,
+        row_splits_dtype: Any = dt.int64,
+        flat_values_spec: None = None,
+    ) -> None:
         if flat_values_spec is not None:
             raise NotImplementedError("jtf's ragged tensors hold only dense flat values.")
         self.shape, self.dtype = TensorShape(shape), dt.as_dtype(dtype)

@@ -107,7 +107,9 @@ def from_variant(
     elements, shape, dtype = _elements(encoded, Tvalues), np.shape(encoded), Tsplits.numpy
     if output_ragged_rank == 0 and len(shape) == 1 and input_ragged_rank in (-1, 0):
         require(not any(e.nested_splits for e in elements), "the variants hold ragged tensors")
-        return [], np.stack([e.values for e in elements]) if elements else np.empty(0, Tvalues.numpy)
+        return [], np.stack([e.values for e in elements]) if elements else np.empty(
+            0, Tvalues.numpy
+        )
     ragged_rank = output_ragged_rank - len(shape)
     require(
         ragged_rank >= 0

@@ -5,8 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from jtf.formats.tensors import encode_tensor
+from jtf.formats.wire import varint
 from jtf.ops.common import shape_from
 from jtf.ops.declare import ANY, HOST, Array, DType, TensorShape, dt, op, require, types
+from jtf.ops.parsing.binary import parse_tensor
 from jtf.ops.sparse import coordinates as coo
 
 _PACKED = types(dt.string, dt.variant).default(dt.string)
@@ -16,16 +19,18 @@ _COMPONENTS = "sparse_indices: int64, sparse_values: {}, sparse_shape: int64"
 def _packed(component: Array, dtype: DType, out_type: DType) -> Any:
     if out_type is dt.variant:
         return component
-    from jtf.ops.parsing.tensors import serialized
-
-    return serialized(component, dtype)
+    if dtype is not dt.string:
+        return encode_tensor(component, dtype).SerializeToString()
+    # Unlike SerializeTensor, these ops pack strings as their lengths followed by their bytes.
+    message = encode_tensor(component, dtype)
+    message.tensor_content = b"".join([*map(varint, map(len, component)), *component])
+    message.ClearField("string_val")
+    return message.SerializeToString()
 
 
 def _unpacked(item: Any, dtype: DType) -> Array:
     if isinstance(item, bytes):
-        from jtf.ops.parsing.tensors import parsed
-
-        return parsed(item, dtype)
+        return parse_tensor(np.array(item, object), out_type=dtype)
     require(
         isinstance(item, np.ndarray) and item.dtype == dtype.numpy,
         f"a variant does not hold the {dtype.name} component of a sparse tensor",

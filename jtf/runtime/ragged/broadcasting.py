@@ -41,7 +41,9 @@ def broadcast(tensors: Sequence[Parts]) -> tuple[tuple[Rows, ...], list[Operand]
     return tuple(partitions[1:]), [gather(p.flat, chosen) for p, chosen in zip(aligned, positions)]
 
 
-def _broadcast_level(level: Sequence[Rows], chosen: Sequence[Operand]) -> tuple[Rows, list[Operand]]:
+def _broadcast_level(
+    level: Sequence[Rows], chosen: Sequence[Operand]
+) -> tuple[Rows, list[Operand]]:
     """Given each operand's row for every row of the result, does the same for their values."""
     lengths = [gather(rows.lengths(), which) for rows, which in zip(level, chosen)]
     stretches = [rows.uniform_length is not None and rows.uniform_length == 1 for rows in level]

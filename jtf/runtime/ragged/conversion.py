@@ -17,6 +17,7 @@ from jtf.runtime.ragged.rows import (
     ensure,
     gather,
     partition_tensor,
+    zero_of,
 )
 from jtf.runtime.sparse_tensor import SparseTensor
 from jtf.runtime.tensor import TensorLike
@@ -69,8 +70,7 @@ def from_dense(
 
 def to_dense(parts: Parts, default: Any, shape: Any, name: str | None) -> Operand:
     flat = parts.flat
-    if default is None:
-        default = b"" if flat.dtype is dt.string else np.zeros((), flat.dtype.numpy)
+    default = zero_of(flat.dtype) if default is None else default
     if isinstance(shape, TensorShape):
         shape = shape.dims
     if isinstance(shape, list | tuple):
@@ -151,9 +151,13 @@ def from_lists(
     dense_sizes = [set(lengths) for lengths in nested_lengths[ragged_rank + 1 :]]
     found = [min(sizes) for sizes in dense_sizes]
     inner = found if inner is None else inner
-    if any(len(sizes) > 1 for sizes in dense_sizes) or found != (inner if scalars else inner[: len(found)]):
+    if any(len(sizes) > 1 for sizes in dense_sizes) or found != (
+        inner if scalars else inner[: len(found)]
+    ):
         raise ValueError("The inner values have inconsistent shapes.")
-    flat = raw.Reshape(convert_to_tensor(scalars, dtype), [sum(nested_lengths[ragged_rank]), *inner])
+    flat = raw.Reshape(
+        convert_to_tensor(scalars, dtype), [sum(nested_lengths[ragged_rank]), *inner]
+    )
     partitions = (
         Rows(convert_to_tensor(np.cumsum([0, *lengths]).astype(splits_dtype.numpy)))
         for lengths in nested_lengths[1 : ragged_rank + 1]

@@ -65,7 +65,9 @@ def _on_one(op: str, parts: Parts, rest: Sequence[Any], apply: Callable[..., Any
         return reductions.reduce(op, parts, _axes(parts, rest[0]), keep_dims)
     if op == "ReverseV2":
         axes = _axes(parts, rest[0])
-        return subscript(parts, [slice(None, None, -1 if i in axes else None) for i in range(parts.rank)])
+        return subscript(
+            parts, [slice(None, None, -1 if i in axes else None) for i in range(parts.rank)]
+        )
     if op == "Softmax":
         return reductions.softmax(parts)
     if op == "ExpandDims":

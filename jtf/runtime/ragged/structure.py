@@ -111,7 +111,9 @@ def boolean_mask(data: Parts, mask: Parts) -> Parts:
         return kept
     *outer, last = mask.partitions
     kept_before = Rows.of_lengths(cast(mask.flat, dtype)).splits
-    return kept.within(*(Rows(rows.splits) for rows in outer), Rows(gather(kept_before, last.splits)))
+    return kept.within(
+        *(Rows(rows.splits) for rows in outer), Rows(gather(kept_before, last.splits))
+    )
 
 
 def tile(parts: Parts, multiples: Operand) -> Parts:
