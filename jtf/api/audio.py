@@ -12,7 +12,7 @@ def decode_wav(
     desired_samples: int = -1,
     name: str | None = None,
 ) -> tuple[Operand, Operand]:
-    """The `audio` of a 16-bit PCM file, as [samples, channels] in [-1, 1), and its `sample_rate`."""
+    """The `audio` of a 16-bit PCM file, [samples, channels] in [-1, 1), and its `sample_rate`."""
     return raw.DecodeWav(
         contents, desired_channels=desired_channels, desired_samples=desired_samples, name=name
     )

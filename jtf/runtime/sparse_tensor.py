@@ -12,10 +12,10 @@ from jtf.runtime.specs import TensorSpec
 from jtf.runtime.tensor import TensorLike
 
 # The ops that apply to the values alone, because they leave zero as it is.
-_ON_VALUES = frozenset(
-    "Abs Asin Asinh Atan Atanh Cast ComplexAbs Erf Identity Neg Sign Sin Sqrt Square StopGradient "
-    "Tan Tanh".split()
-)
+_ON_VALUES = frozenset({
+    "Abs", "Asin", "Asinh", "Atan", "Atanh", "Cast", "ComplexAbs", "Erf", "Identity", "Neg", "Sign",
+    "Sin", "Sqrt", "Square", "StopGradient", "Tan", "Tanh",
+})  # fmt: skip
 
 
 class SparseTensor(CompositeTensor):

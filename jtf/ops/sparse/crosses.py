@@ -124,7 +124,8 @@ def _as_sparse(counts: Array, values: Array) -> coo.Sparse:
 def _declare(name: str, more_inputs: str, value_type: str, **declared: Any) -> Any:
     return op(
         f"{name}(indices: N*int64, values: sparse_types, shapes: N*int64, dense_inputs: dense_types"
-        f"{more_inputs}) -> output_indices: int64, output_values: {value_type}, output_shape: int64",
+        f"{more_inputs})"
+        f" -> output_indices: int64, output_values: {value_type}, output_shape: int64",
         runs=HOST,
         infer_shapes=lambda *_: coo.sparse_shapes(2),
         sparse_types=_FEATURES,

@@ -151,7 +151,7 @@ def set_size(
 
 
 def _sequences(indices: Array, values: Array, shape: list[int]) -> tuple[Array, Callable[..., Any]]:
-    """Each sequence's length, and a function that gives some sequences as the columns of a matrix."""
+    """Each sequence's length, and a function that gives chosen ones as the columns of a matrix."""
     coo.check_bounds(indices, shape)
     owners = coo.offsets(indices, shape)
     check(owners[1:] >= owners[:-1], "the sequences are out of order", remedy=coo.REORDER_REMEDY)

@@ -10,22 +10,26 @@ from jtf.runtime.ragged.indexing import subscript
 from jtf.runtime.ragged.rows import Parts
 
 # Elementwise in the one input that is ragged. Any others are settings, such as a table.
-_UNARY = frozenset(
-    "Abs Acos Acosh Angle AsString Asin Asinh Atan Atanh BesselI0 BesselI0e BesselI1 BesselI1e "
-    "Bucketize Cast Ceil CheckNumerics ComplexAbs Conj Cos Cosh DecodeBase64 Digamma Elu "
-    "EncodeBase64 Erf Erfc Erfinv Exp Expm1 Floor Identity Imag Invert IsFinite IsInf IsNan "
-    "LeakyRelu Lgamma Log Log1p LogicalNot LookupTableFindV2 Ndtri Neg OnesLike Real Reciprocal "
-    "RegexFullMatch RegexReplace Relu Relu6 Rint Round Rsqrt Selu Sigmoid Sign Sin Sinh Softplus "
-    "Softsign Sqrt Square StaticRegexFullMatch StaticRegexReplace StopGradient StringLength "
-    "StringLower StringStrip StringToHashBucket StringToHashBucketFast StringToHashBucketStrong "
-    "StringToNumber StringUpper Substr Tan Tanh UnicodeScript UnicodeTranscode ZerosLike".split()
-)
-_BROADCASTING = frozenset(
-    "Add AddV2 Atan2 BitwiseAnd BitwiseOr BitwiseXor Complex Div DivNoNan Equal FloorDiv FloorMod "
-    "Greater GreaterEqual LeftShift Less LessEqual LogicalAnd LogicalOr Maximum Minimum Mod Mul "
-    "MulNoNan NotEqual Pow RealDiv RightShift SelectV2 SquaredDifference Sub TruncateDiv "
-    "TruncateMod Xdivy Xlog1py Xlogy".split()
-)
+_UNARY = frozenset({
+    "Abs", "Acos", "Acosh", "Angle", "AsString", "Asin", "Asinh", "Atan", "Atanh", "BesselI0",
+    "BesselI0e", "BesselI1", "BesselI1e", "Bucketize", "Cast", "Ceil", "CheckNumerics",
+    "ComplexAbs", "Conj", "Cos", "Cosh", "DecodeBase64", "Digamma", "Elu", "EncodeBase64", "Erf",
+    "Erfc", "Erfinv", "Exp", "Expm1", "Floor", "Identity", "Imag", "Invert", "IsFinite", "IsInf",
+    "IsNan", "LeakyRelu", "Lgamma", "Log", "Log1p", "LogicalNot", "LookupTableFindV2", "Ndtri",
+    "Neg", "OnesLike", "Real", "Reciprocal", "RegexFullMatch", "RegexReplace", "Relu", "Relu6",
+    "Rint", "Round", "Rsqrt", "Selu", "Sigmoid", "Sign", "Sin", "Sinh", "Softplus", "Softsign",
+    "Sqrt", "Square", "StaticRegexFullMatch", "StaticRegexReplace", "StopGradient", "StringLength",
+    "StringLower", "StringStrip", "StringToHashBucket", "StringToHashBucketFast",
+    "StringToHashBucketStrong", "StringToNumber", "StringUpper", "Substr", "Tan", "Tanh",
+    "UnicodeScript", "UnicodeTranscode", "ZerosLike",
+})  # fmt: skip
+_BROADCASTING = frozenset({
+    "Add", "AddV2", "Atan2", "BitwiseAnd", "BitwiseOr", "BitwiseXor", "Complex", "Div", "DivNoNan",
+    "Equal", "FloorDiv", "FloorMod", "Greater", "GreaterEqual", "LeftShift", "Less", "LessEqual",
+    "LogicalAnd", "LogicalOr", "Maximum", "Minimum", "Mod", "Mul", "MulNoNan", "NotEqual", "Pow",
+    "RealDiv", "RightShift", "SelectV2", "SquaredDifference", "Sub", "TruncateDiv", "TruncateMod",
+    "Xdivy", "Xlog1py", "Xlogy",
+})  # fmt: skip
 
 
 def apply_to_parts(
