@@ -29,7 +29,7 @@ _STATEFUL_OPS = {
 def _draw(seed: int | None, op: str, first: Operand, *rest: Operand, **attrs: Any) -> Operand:
     seeds = seed_attrs(seed)
     if state.graph is None and seed is None and seeds["seed"] is not None:
-        # These seeds serve one call. As inputs they give the same bits, with no kernel of their own.
+        # These seeds serve one call. As inputs they give the same bits, and share one kernel.
         start = seeded_state(**seeds)
         return getattr(raw, op)(first, start[2:], start[:2], np.int32(PHILOX), *rest, **attrs)
     return getattr(raw, _STATEFUL_OPS[op])(first, *rest, **attrs, **seeds)

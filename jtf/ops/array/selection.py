@@ -178,5 +178,18 @@ def dynamic_stitch(indices: list[np.ndarray], data: list[Array]) -> Array:
 
 @gradient("DynamicStitch", "ParallelDynamicStitch")
 def dynamic_stitch_gradient(applied: Applied, grad: Operand) -> Gradients:
-    indices = applied.inputs[: len(applied.inputs) // 2]
-    return [*[None] * len(indices), *(raw.GatherV2(grad, part, np.int32(0)) for part in indices)]
+    """A slice that a later one replaced gets no gradient."""
+    indices = list(applied.inputs[: len(applied.inputs) // 2])
+    zero, one = np.int32(0), np.int32(1)
+    numbers, start = [], zero
+    for part in indices:
+        stop = raw.Size(part) + start
+        numbers.append(raw.Reshape(raw.Range(start, stop, one), shape_of(part)))
+        start = stop
+    winners = raw.DynamicStitch(indices, numbers)
+    padded = raw.ConcatV2([grad, raw.ZerosLike(grad[:1])], zero)
+    rows = [
+        raw.SelectV2(raw.Equal(raw.GatherV2(winners, part, zero), own), part, raw.Size(winners))
+        for part, own in zip(indices, numbers)
+    ]
+    return [*[None] * len(indices), *(raw.GatherV2(padded, part, zero) for part in rows)]

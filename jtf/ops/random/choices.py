@@ -1,0 +1,182 @@
+"""Random classes and permutations."""
+
+from typing import Any
+
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+
+from jtf.ops.array.scattering import scatter_rows
+from jtf.ops.array.steps import require_scalar, take
+from jtf.ops.common import require_rank
+from jtf.ops.declare import (
+    ANY,
+    INDEX,
+    PORTABLE,
+    REAL,
+    STRUCTURAL,
+    Array,
+    DType,
+    check,
+    dt,
+    no_gradient,
+    op,
+    require,
+    types,
+    xp,
+)
+from jtf.ops.random.basic import KEYED, SEED, WIDE_INTEGER, keyed_state, stateful_op
+from jtf.ops.random.distributions import uniform
+from jtf.ops.random.loops import until_done
+from jtf.ops.random.philox import first_words, stateless_state
+from jtf.ops.random.streams import BLOCKS_PER_OUTPUT, Stream
+
+_CLASSES: dict[str, Any] = {"T": REAL, "output_dtype": INDEX.default(dt.int64)}
+
+
+def _sample_count(logits: Array, num_samples: np.ndarray) -> int:
+    require_rank(logits, 2, "logits")
+    require_scalar(num_samples, "num_samples")
+    require(num_samples >= 0, f"num_samples must not be negative, but is {num_samples}")
+    require(logits.shape[1] > 0, "num_classes must be positive")
+    return int(num_samples)
+
+
+def _categorical(state: Array, logits: Array, count: int) -> Array:
+    """The rows draw from one stream in turn, as they do in TensorFlow on one thread."""
+    batch, classes = logits.shape
+    finite = xp.where(xp.isfinite(logits), logits.astype(np.float64), -np.inf)
+    peak = xp.max(finite, axis=1, keepdims=True, initial=np.finfo(np.float64).min)
+    totals = xp.cumsum(xp.exp(finite - peak), axis=1)
+    targets = uniform(state, (batch, count), dt.float64) * totals[:, -1:]
+    # A binary search for how many totals do not exceed each target.
+    found, row_starts = xp.zeros((batch, count), np.int64), xp.arange(batch)[:, None] * classes
+    for bit in reversed(range(classes.bit_length()) if batch else ()):
+        tried = xp.minimum(found + 2**bit, classes)
+        found = xp.where(take(totals.reshape(-1), row_starts + tried - 1) <= targets, tried, found)
+    return found
+
+
+@stateful_op(
+    "Multinomial(logits: T, num_samples: static int32) -> output: output_dtype", **_CLASSES
+)
+def multinomial(
+    logits: Array, num_samples: np.ndarray, *, own: Stream, output_dtype: DType
+) -> Array:
+    count = _sample_count(logits, num_samples)
+    state = own.reserve(len(logits) * -(-count // 4) * 8 * BLOCKS_PER_OUTPUT)
+    return _categorical(state, logits, count).astype(output_dtype.numpy)
+
+
+@op("StatelessMultinomial(logits: T, num_samples: static int32, seed: Tseed)"
+    " -> output: output_dtype", runs=PORTABLE, Tseed=SEED, **_CLASSES)  # fmt: skip
+def stateless_multinomial(
+    logits: Array, num_samples: np.ndarray, seed: Array, *, output_dtype: DType
+) -> Array:
+    count = _sample_count(logits, num_samples)
+    return _categorical(stateless_state(seed), logits, count).astype(output_dtype.numpy)
+
+
+def permutation(state: Array, size: int) -> Array:
+    """The order left by Fisher and Yates's swaps, worked out without making them one by one.
+
+    Step `i` swaps place `i` with a later `target`, and so keeps what the last step with that target
+    left there. What a step leaves is what its own place held, which an earlier step may have left.
+    """
+    steps = xp.arange(size, dtype=np.int64)
+    targets = steps + first_words(state, size) % (size - steps).astype(np.uint32)
+    givers = scatter_rows(
+        xp.full(size, -1, np.int64), targets, xp.where(targets > steps, steps, -1), "max"
+    )
+
+    def follow(place: Array) -> tuple[Array, tuple[Array]]:
+        giver = take(givers, place)
+        return giver < 0, (xp.where(giver < 0, place, giver),)
+
+    (left,) = until_done(follow, (), (steps,), done=givers < 0)
+    keys = xp.sort(targets * size + steps)
+    target = keys // size
+    step = keys - target * size
+    kept = xp.where(target[1:] == target[:-1], take(left, step[:-1]), target[1:])
+    return scatter_rows(steps, step, xp.concatenate([target[:1], kept]), "set")
+
+
+def _has_order(value: Array) -> bool:
+    return value.size > 1 and len(value) > 1
+
+
+@stateful_op("RandomShuffle(value: T) -> output: T", runs=STRUCTURAL, T=ANY)
+def random_shuffle(value: Array, *, own: Stream) -> Array:
+    if not _has_order(value):
+        return value
+    return take(value, permutation(own.reserve((len(value) + 2) // 4), len(value)))
+
+
+@op(f"StatelessShuffle(value: T, {KEYED}) -> output: T", runs=STRUCTURAL, T=ANY)
+def stateless_shuffle(value: Array, *key: Array) -> Array:
+    state = keyed_state(*key)
+    return take(value, permutation(state, len(value))) if _has_order(value) else value
+
+
+def _rotated(word: Array, left: Any, width: Array) -> Array:
+    return (word << left | word >> (width - left)) & ((1 << width) - 1)
+
+
+def _simon_keys(seed: Array, width: Array, rounds: int) -> list[Array]:
+    mask = (1 << width) - 1
+    keys = [seed[..., word].astype(np.uint64) & mask for word in range(3)]
+    for step in range(rounds - 3):
+        constant = 0xFFFFFFFC & mask ^ (0x192C0EF5 & mask) >> step & 1
+        turned = _rotated(keys[-1], width - 3, width) ^ _rotated(keys[-1], width - 4, width)
+        keys.append(constant ^ keys[-3] ^ turned)
+    return keys
+
+
+@op("RandomIndexShuffle(index: dtype, seed: Tseed, max_index: dtype) -> output: dtype",
+    dtype=WIDE_INTEGER, Tseed=WIDE_INTEGER)  # fmt: skip
+def random_index_shuffle(index: Array, seed: Array, max_index: Array, *, rounds: int = 4) -> Array:
+    """Applies the Simon cipher to each index until the result is in range."""
+    require(4 <= rounds <= 1000 and rounds % 2 == 0, "rounds must be even, from 4 to 1000")
+    require(seed.ndim in (1, 2) and seed.shape[-1] == 3, "seed must have shape [3] or [n, 3]")
+    shapes = {index.shape, seed.shape[:-1], max_index.shape} - {()}
+    shape = max(shapes, default=())
+    require(len(shapes) <= 1 and len(shape) <= 1, "the inputs must be scalars or equal vectors")
+    valid = jnp.broadcast_to((index >= 0) & (index <= max_index), shape)
+    check(valid, "index {} is not in [0, {}]", index, max_index)
+    start, limit = (
+        jnp.broadcast_to(x, shape).astype(np.uint64).reshape(-1) for x in (index, max_index)
+    )
+    bits = 64 - lax.clz(jnp.maximum(limit, 1) - 1)
+    width = jnp.maximum((bits + 1) // 2, 8)
+    keys, mask = _simon_keys(seed, width, rounds), (1 << width) - 1
+
+    def encrypt(value: Array) -> tuple[Array, tuple[Array]]:
+        changed, other = value >> width & mask, value & mask
+        for key in keys:
+            mixed = _rotated(other, 1, width) & _rotated(other, 8, width) ^ _rotated(
+                other, 2, width
+            )
+            changed, other = other, changed ^ mixed ^ key
+        value = changed << width | other
+        return value <= limit, (value,)
+
+    (shuffled,) = until_done(encrypt, (), (start,), done=~valid.reshape(-1))
+    return shuffled.astype(index.dtype).reshape(shape)
+
+
+@op("SobolSample(dim: static int32, num_results: static int32, skip: static int32)"
+    " -> samples: dtype", runs=PORTABLE,
+    dtype=types(dt.float32, dt.float64).default(dt.float32))  # fmt: skip
+def sobol_sample(dim: np.ndarray, count: np.ndarray, skip: np.ndarray, *, dtype: DType) -> Array:
+    """The sequence starts after its first point, the origin."""
+    from scipy.stats import qmc
+
+    require(dim.ndim == count.ndim == skip.ndim == 0, "dim, num_results and skip must be scalars")
+    require(1 <= dim <= 21200, f"dim must be from 1 to 21200, but is {dim}")
+    require(count >= 1 and skip >= 0, "num_results must be positive, and skip not negative")
+    require(int(count) + int(skip) < dt.int32.max, "num_results + skip must fit in int32")
+    points = qmc.Sobol(int(dim), scramble=False, bits=32).fast_forward(int(skip) + 1)
+    return xp.asarray(points.random(int(count)).astype(dtype.numpy))
+
+
+no_gradient("Multinomial", "StatelessMultinomial", "RandomIndexShuffle", "SobolSample")
