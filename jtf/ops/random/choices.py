@@ -22,7 +22,6 @@ from jtf.ops.declare import (
     no_gradient,
     op,
     require,
-    types,
     xp,
 )
 from jtf.ops.random.basic import KEYED, SEED, WIDE_INTEGER, keyed_state, stateful_op
@@ -164,19 +163,4 @@ def random_index_shuffle(index: Array, seed: Array, max_index: Array, *, rounds:
     return shuffled.astype(index.dtype).reshape(shape)
 
 
-@op("SobolSample(dim: static int32, num_results: static int32, skip: static int32)"
-    " -> samples: dtype", runs=PORTABLE,
-    dtype=types(dt.float32, dt.float64).default(dt.float32))  # fmt: skip
-def sobol_sample(dim: np.ndarray, count: np.ndarray, skip: np.ndarray, *, dtype: DType) -> Array:
-    """The sequence starts after its first point, the origin."""
-    from scipy.stats import qmc
-
-    require(dim.ndim == count.ndim == skip.ndim == 0, "dim, num_results and skip must be scalars")
-    require(1 <= dim <= 21200, f"dim must be from 1 to 21200, but is {dim}")
-    require(count >= 1 and skip >= 0, "num_results must be positive, and skip not negative")
-    require(int(count) + int(skip) < dt.int32.max, "num_results + skip must fit in int32")
-    points = qmc.Sobol(int(dim), scramble=False, bits=32).fast_forward(int(skip) + 1)
-    return xp.asarray(points.random(int(count)).astype(dtype.numpy))
-
-
-no_gradient("Multinomial", "StatelessMultinomial", "RandomIndexShuffle", "SobolSample")
+no_gradient("Multinomial", "StatelessMultinomial", "RandomIndexShuffle")
