@@ -41,7 +41,8 @@ class Context:
     """Set by the executor, which sits above the ops."""
 
     def read(self, cell: Cell) -> Any:
-        return cell.value
+        """The value on the host, wherever compiled code has left it."""
+        return np.asarray(cell.value) if hasattr(cell.value, "__array__") else cell.value
 
     def write(self, cell: Cell, value: Any) -> None:
         cell.assign(value)
