@@ -1,9 +1,11 @@
 """Applying an op: at once, or to the graph being traced, and onto the tapes that are recording."""
 
+import contextlib
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
+from jtf.compile.eager import eager_runner
 from jtf.core import dtypes as dt
 from jtf.core import registry
 from jtf.core.dtypes import DType
@@ -24,7 +26,6 @@ class Runner(NamedTuple):
 
     run: Callable[[Sequence[Any]], list[Any]]
     dtypes: tuple[DType, ...]
-    attrs: Attrs
 
 
 runners: dict[Any, Any] = {}
@@ -47,7 +48,7 @@ def store_for(attrs: Attrs) -> ResourceStore:
 def is_reusable(op: str, attrs: Attrs) -> bool:
     """Whether one runner may serve every application of the op with these attributes."""
     defined = registry.definition(op)
-    if any(attr.kind in ("func", "tensor") for attr in defined.attrs.values()):
+    if any(attr.kind == "tensor" for attr in defined.attrs.values()):
         return False
     return not (defined.owns and dt.resource in defined.output_dtypes(attrs))
 
@@ -55,20 +56,19 @@ def is_reusable(op: str, attrs: Attrs) -> bool:
 def runner_for(op: str, attrs: Attrs, own: Resource | None = None) -> Runner:
     """`attrs` must be complete, and in the IR's form."""
     key = (op, *attrs.items())
-    try:
+    with contextlib.suppress(KeyError, TypeError):
         if own is None:
             return runners[key]
-    except (KeyError, TypeError):
-        pass
-    from jtf.compile.eager import eager_runner
-
+    # The runner of an op that calls a function lives only as long as the function does.
     node = _lone_node(op, attrs, own)
-    runner = Runner(eager_runner(node), node.dtypes, node.attrs)
-    if own is None and is_reusable(op, attrs) and not any(name[0] == "_" for name in attrs):
-        runners[key] = runner
-    elif node.own is not None and node.dtypes == (dt.resource,):
+    cache = node.functions[0].derived if node.functions else runners
+    if own is None and is_reusable(op, attrs):
+        if key not in cache:
+            cache[key] = Runner(eager_runner(node), node.dtypes)
+        return cache[key]
+    if node.own is not None and node.dtypes == (dt.resource,):
         handle_makers.setdefault(node.own, (op, attrs))
-    return runner
+    return Runner(eager_runner(node), node.dtypes)
 
 
 def _lone_node(op: str, attrs: Attrs, own: Resource | None) -> Node:
@@ -100,7 +100,7 @@ def execute(
     """Runs or traces the op, unseen by tapes."""
     if state.graph is not None:
         return state.graph.add(op, inputs, attrs, name or op, own)
-    run, dtypes, _ = runner_for(op, attrs, own)
+    run, dtypes = runner_for(op, attrs, own)
     return [*map(EagerTensor, run(arrays_of(inputs)), dtypes)]
 
 

@@ -128,7 +128,7 @@ class _Binder:
         # A large int chooses int64 by its value, which the key does not hold.
         by_value = any(dtype is dt.int64 and abs(args[i]) >= 2**31 for i, dtype in scalars)
         if not by_value and dispatch.is_reusable(self.op, attrs):
-            run, dtypes, _ = dispatch.runner_for(self.op, attrs)
+            run, dtypes = dispatch.runner_for(self.op, attrs)
             dispatch.runners[key] = run, dtypes, scalars
 
     def _bind(self, args: Sequence[Any], kwargs: dict[str, Any]) -> dict[str, Any]:

@@ -50,6 +50,14 @@ class TensorSpec(TypeSpec):
         name = self.name if self.name == other.name else None
         return TensorSpec(self.shape.most_specific_compatible_shape(other.shape), self.dtype, name)
 
+    def is_subtype_of(self, other: Any) -> bool:
+        return (
+            isinstance(other, TensorSpec)
+            and self.dtype is other.dtype
+            and self.name in (None, other.name)
+            and self.shape.is_subtype_of(other.shape)
+        )
+
     def is_compatible_with(self, spec_or_tensor: Any) -> bool:
         return (
             not isinstance(spec_or_tensor, CompositeTensor)

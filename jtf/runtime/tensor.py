@@ -21,7 +21,7 @@ _DEVICE_TYPES = {"cpu": "CPU", "gpu": "GPU", "tpu": "TPU"}
 class Tensor(Operators):
     """An immutable array with a dtype: eager if it has its value, symbolic while being traced."""
 
-    __slots__ = ("__weakref__", "dtype")
+    __slots__ = ("__dict__", "__weakref__", "dtype")
 
     def known_value(self) -> Any:
         """The array or resource that this tensor is sure to hold, or None."""
