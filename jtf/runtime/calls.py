@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+from jtf.compile.passes import prepared
 from jtf.compile.program import program_for
 from jtf.core import dtypes as dt
 from jtf.core import registry
@@ -25,8 +26,14 @@ def call_function(function: Function, tensors: Sequence[Any]) -> list[Any]:
     return apply("StatefulPartitionedCall", tensors, attrs | _CALL_DEFAULTS)
 
 
+def structured(function: Function) -> Function:
+    """The function as it was traced, or if it was loaded, without TF1's control flow."""
+    return function if SHAPES in function.derived else prepared(function)
+
+
 def replay(function: Function, tensors: Sequence[Any]) -> list[Any]:
     """Applies the function's nodes one by one, so that tapes see each of them."""
+    function = structured(function)
     values: dict[Value, Any] = dict(zip(function.inputs, tensors))
     captured, shapes = (function.derived.get(key, {}) for key in (CAPTURED, SHAPES))
     for node in function.nodes:

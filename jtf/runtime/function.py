@@ -132,9 +132,7 @@ class PolymorphicFunction:
         )
         function = self.python_function
         if self._autograph:
-            from jtf.runtime.autograph import converted  # malt takes a while to import
-
-            function = converted(function)
+            function = _converted(function)
         attrs = {"_XlaMustCompile": True} if self._jit_compile else None
         concrete = ConcreteFunction(self.name, function, self._signature, template, attrs)
         self._trace_count += 1
@@ -170,6 +168,17 @@ class PolymorphicFunction:
 
     def __deepcopy__(self, memo: Any) -> "PolymorphicFunction":
         return self
+
+
+def _converted(function: Callable[..., Any]) -> Callable[..., Any]:
+    from jtf.runtime.autograph import converted  # malt takes a while to import
+
+    return converted(function)
+
+
+def converted_if_tracing(function: Callable[..., Any]) -> Callable[..., Any]:
+    """A user's callback, with AutoGraph applied if it is about to be traced."""
+    return function if state.graph is None else _converted(function)
 
 
 def _fits(specs: Specs, general: Specs) -> bool:

@@ -12,7 +12,7 @@ from jtf.runtime.composite import CompositeTensor, TypeSpec
 from jtf.runtime.conversion import convert_to_tensor
 from jtf.runtime.dispatch import apply
 from jtf.runtime.specs import TensorSpec, type_spec_from_value
-from jtf.runtime.structures import assemble, components, placeholders
+from jtf.runtime.structures import as_tensors, assemble, components, placeholders
 from jtf.runtime.tensor_array import TensorArraySpec
 from jtf.runtime.tracing import Graph
 
@@ -50,6 +50,31 @@ def trace_loop(
         going = as_predicate(test(placeholders(cond, specs)))
     flat = emit_while(cond, going, body, outputs, components(initial), name)
     return assemble([*map(_final_spec, specs, results)], flat)
+
+
+def trace_limited_loop(
+    test: Step,
+    step: Step,
+    initial: Sequence[Any],
+    invariants: Sequence[Any],
+    labels: Sequence[str],
+    maximum_iterations: Any,
+    name: str = "while",
+) -> list[Any]:
+    """As `trace_loop`, but it ends after `maximum_iterations` unless that is None."""
+    if maximum_iterations is None:
+        return trace_loop(test, step, initial, invariants, labels, name)
+    limit = convert_to_tensor(maximum_iterations)
+    if limit.shape.rank not in (0, None):
+        raise ValueError(f"maximum_iterations must be a scalar, but has the shape {limit.shape}.")
+    return trace_loop(
+        lambda values: raw.LogicalAnd(values[0] < limit, as_predicate(test(values[1:]))),
+        lambda values: [values[0] + 1, *step(values[1:])],
+        [convert_to_tensor(0, limit.dtype), *initial],
+        [None, *invariants],
+        ["the count of iterations", *labels],
+        name,
+    )[1:]
 
 
 def as_predicate(value: Any) -> Any:
@@ -121,3 +146,35 @@ def _relaxed(spec: Any, result: Any, label: str) -> Any:
 def _final_spec(spec: Any, result: Any) -> Any:
     """A TensorArray learns its element shape from the writes in the loop."""
     return result.type_spec if isinstance(spec, TensorArraySpec) else spec
+
+
+def map_rows(function: Step, tensors: Sequence[Any]) -> Any:
+    """Applies a function of a list of rows to all rows at once, and stacks each of its results."""
+    graph = Graph("map_rows", is_inline=True)
+    rows = [graph.placeholder(tensor.dtype, tensor.shape[1:]) for tensor in tensors]
+    with graph.as_default():
+        results = as_tensors(function(rows))
+    leaves = nest.flatten(results)
+    if any(isinstance(leaf, CompositeTensor) for leaf in leaves):
+        raise TypeError("A vectorised function must return dense tensors; use tf.map_fn.")
+    stacked = iter(emit_map(graph, components(results), tensors))
+    return nest.pack_sequence_as(results, [x if x is None else next(stacked) for x in leaves])
+
+
+def emit_map(graph: Graph, outputs: Sequence[Any], tensors: Sequence[Any]) -> list[Any]:
+    """Applies MapDefun to a traced graph whose inputs are one row of each of the tensors."""
+    function = graph.finish(outputs)
+    attrs = {
+        "Targuments": tuple(tensor.dtype for tensor in tensors),
+        "Tcaptured": tuple(tensor.dtype for tensor in graph.captures),
+        "output_types": tuple(tensor.dtype for tensor in outputs),
+        "output_shapes": tuple(tensor.shape for tensor in outputs),
+        "f": function,
+        "max_intra_op_parallelism": 1,
+    }
+    if not outputs and not function.targets:
+        return []
+    results = apply("MapDefun", [*tensors, *graph.captures], attrs, graph.name)
+    for result, row in zip(results, outputs):
+        result.set_shape(tensors[0].shape[:1].with_rank(1) + row.shape)
+    return results

@@ -1,6 +1,7 @@
 """Variables: tensors whose values can be replaced."""
 
 import enum
+import itertools
 import weakref
 from collections.abc import Iterator
 from typing import Any, Self
@@ -22,6 +23,7 @@ from jtf.runtime.tensor import EagerTensor, TensorLike
 from jtf.runtime.tracing import SymbolicTensor
 
 _by_cell: weakref.WeakValueDictionary[int, "Variable"] = weakref.WeakValueDictionary()
+_creations = itertools.count()
 
 
 def variable_of(handle: Any) -> "Variable | None":
@@ -133,6 +135,7 @@ class Variable(Operators):
         self.constraint = None
         self.synchronization = VariableSynchronization.AUTO
         self.aggregation = VariableAggregation.NONE
+        self.creation_index = next(_creations)
         _by_cell[id(cell)] = self
 
     def _initialise(self, initial: Any) -> None:

@@ -1,0 +1,5 @@
+"""`tf.experimental`."""
+
+from jtf.api.experimental import dlpack
+
+__all__ = ["dlpack"]
