@@ -8,7 +8,7 @@ from typing import Any
 
 from jtf.core.errors import PermissionDeniedError
 from jtf.core.resources import Resource
-from jtf.ops.declare import ANY, HOST, Array, Effect, op
+from jtf.ops.declare import ANY, HOST, STRUCTURAL, Array, Effect, op
 
 
 class Captured(Resource):
@@ -27,7 +27,7 @@ def _held(own: Captured | None) -> Any:
     return own.value
 
 
-@op("_Captured() -> output: dtype", runs=HOST, dtype=ANY, effects=Effect.READ)
+@op("_Captured() -> output: dtype", runs=STRUCTURAL, dtype=ANY)
 def captured(*, own: Captured | None) -> Array:
     """A list or resource that was made eagerly and is used in a graph."""
     return _held(own)

@@ -27,9 +27,7 @@ def choose(op: str, selector: Any, branches: Sequence[Callable[[], Any]], name: 
     return join(op, selector, *zip(*traced), name=name)
 
 
-def join(
-    op: str, selector: Any, graphs: Sequence[Graph], results: Sequence[Any], name: str
-) -> Any:
+def join(op: str, selector: Any, graphs: Sequence[Graph], results: Sequence[Any], name: str) -> Any:
     """Applies the op to branches that have been traced, given the nest that each returned."""
     converted = []
     for graph, result in zip(graphs, results):

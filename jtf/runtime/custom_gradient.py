@@ -63,7 +63,9 @@ def _call(f: Callable[..., Any], args: Any, kwargs: Any) -> Any:
     inputs = [leaf for leaf in (*leaves, *variables) if isinstance(leaf, Operators)]
 
     def pull_back(grads: Sequence[Any]) -> list[Any]:
-        found, for_variables = grad_fn(*grads, variables=variables) if variables else (grad_fn(*grads), [])
+        found, for_variables = (
+            grad_fn(*grads, variables=variables) if variables else (grad_fn(*grads), [])
+        )
         if len(for_variables) != len(variables):
             raise ValueError("Must return a gradient for each variable of a tf.custom_gradient.")
         found = _one_for_each(leaves, nest.flatten(found))

@@ -154,7 +154,9 @@ class PolymorphicFunction:
                 traces[specs] = self._trace(bound, specs, may_create_variables=False)
             concrete = self._concrete(bound, specs)
         if concrete.initialises:
-            raise ValueError(f"{self.name} initialises variables from its arguments: call it first.")
+            raise ValueError(
+                f"{self.name} initialises variables from its arguments: call it first."
+            )
         return concrete
 
     def concrete_functions(self) -> list[ConcreteFunction]:

@@ -144,7 +144,9 @@ class GradientTape:
             with changed(tapes=(tape,)):
                 targets = [*map(_target, nest.flatten(target))]
             seeds = None if output_gradients is None else nest.flatten(output_gradients)
-            flat = _backpropagate(tape, targets, nest.flatten(sources), seeds, unconnected_gradients)
+            flat = _backpropagate(
+                tape, targets, nest.flatten(sources), seeds, unconnected_gradients
+            )
         return nest.pack_sequence_as(sources, flat)
 
     def jacobian(
@@ -232,7 +234,9 @@ def gradients(
         tape.watch(_source(source))
     for node, applied in list(state.graph.applied.items()):
         if not stops_gradients(node.op) and stopped.isdisjoint(map(id, applied.outputs)):
-            tape.record(_repeating_entry(node, applied) if node.functions else op_entry(*applied[:4]))
+            tape.record(
+                _repeating_entry(node, applied) if node.functions else op_entry(*applied[:4])
+            )
     seeds = None if grad_ys is None else nest.flatten(grad_ys)
     return _backpropagate(tape, targets, sources, seeds, unconnected_gradients)
 

@@ -12,7 +12,7 @@ from jtf.runtime.state import changed, state
 from jtf.runtime.tape import Tape, key_of
 from jtf.runtime.tracing import Graph, effects_of
 
-_SUMMARIES = ("Shape", "Size", "Rank", "TensorListLength", "TensorListElementShape")
+_SUMMARIES = ("TensorListLength", "TensorListElementShape")
 
 
 class RepeatedGraph(Graph):
@@ -38,7 +38,7 @@ class RepeatedGraph(Graph):
 
 
 class _BackwardGraph(Graph):
-    """Keeps as little of the forward graph as it can: no constants, and shapes for tensors."""
+    """Keeps as little of the forward graph as it can: no constants, and lengths for lists."""
 
     def copies(self, tensor: Any) -> bool:
         is_forward = getattr(tensor, "graph", None) is self.outer

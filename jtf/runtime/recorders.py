@@ -133,7 +133,10 @@ def _branches(op: str, inputs: Sequence[Any], attrs: Attrs, sources: list[Any]) 
     def padded(split: Linearised) -> Any:
         with split.graph.as_default():
             return split.outputs, [
-                [t if other is split else filler(TensorSpec.from_tensor(t)) for t in other.residuals]
+                [
+                    t if other is split else filler(TensorSpec.from_tensor(t))
+                    for t in other.residuals
+                ]
                 for other in splits
             ]
 

@@ -1,5 +1,7 @@
 """Recording ops as a graph in the IR, in place of running them."""
 
+import functools
+import operator
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
@@ -8,13 +10,14 @@ from typing import Any, NoReturn
 
 import numpy as np
 
+from jtf.compile import support
 from jtf.compile.inference import Fact, infer
 from jtf.core import dtypes as dt
 from jtf.core import registry
 from jtf.core.dtypes import DType
 from jtf.core.emit import Applied
 from jtf.core.errors import InvalidArgumentError, OperatorNotAllowedInGraphError
-from jtf.core.graph import Attrs, Body, Function, Node, Value, argument, nested_nodes
+from jtf.core.graph import Attrs, Body, Function, Node, Value, argument
 from jtf.core.opdef import Effect
 from jtf.core.resources import ResourceStore, VariableCell
 from jtf.core.shapes import TensorShape
@@ -43,11 +46,7 @@ def is_differentiable(dtype: DType) -> bool:
 
 def effects_of(nodes: Iterable[Node]) -> Effect:
     """All that the nodes do, in the functions that they run too."""
-    found = Effect.NONE
-    for node in nested_nodes(nodes):
-        if not node.functions and registry.is_registered(node.op):
-            found |= registry.definition(node.op).effects
-    return found
+    return functools.reduce(operator.or_, map(support.effects_of, nodes), Effect.NONE)
 
 
 class SymbolicTensor(Tensor):
@@ -76,7 +75,7 @@ class SymbolicTensor(Tensor):
 
     def set_shape(self, shape: Any) -> None:
         if (merged := self.shape.merge_with(shape)) != self.shape:
-            self.fact = Fact(merged, self.fact.value)
+            self.fact = self.fact._replace(shape=merged)
             self.graph.shapes[self.value] = merged
 
     def _refuse(self, action: str) -> NoReturn:
@@ -273,7 +272,9 @@ def _stated_facts(node: Node) -> list[Fact]:
 
 def _has_bad_dtype(node: Node) -> bool:
     return any(
-        attr.kind == "type" and not attr.is_list and node.attrs[name] not in (attr.allowed or dt.EVERY_DTYPE)
+        attr.kind == "type"
+        and not attr.is_list
+        and node.attrs[name] not in (attr.allowed or dt.EVERY_DTYPE)
         for name, attr in registry.definition(node.op).attrs.items()
     )
 

@@ -41,7 +41,10 @@ def cond(
 
 
 def switch_case(
-    branch_index: TensorLike, branch_fns: Any, default: Branch | None = None, name: str = "switch_case"
+    branch_index: TensorLike,
+    branch_fns: Any,
+    default: Branch | None = None,
+    name: str = "switch_case",
 ) -> Any:
     """An index that is out of range chooses `default`, or else the last branch."""
     pairs = list(branch_fns.items() if isinstance(branch_fns, dict) else branch_fns)
@@ -132,7 +135,11 @@ def _as_list(value: Any) -> list[Any]:
 
 
 def _stopped_unless(back_prop: bool, result: Any) -> Any:
-    return result if back_prop else nest.map_structure(raw.StopGradient, result, expand_composites=True)
+    return (
+        result
+        if back_prop
+        else nest.map_structure(raw.StopGradient, result, expand_composites=True)
+    )
 
 
 class _Rows:
@@ -152,7 +159,9 @@ class _Rows:
         self.count = leading[0]
         if self.count is None:
             is_ragged = hasattr(first, "nrows")
-            self.count = raw.Cast(first.nrows(), DstT=dt.int32) if is_ragged else raw.Shape(first)[0]
+            self.count = (
+                raw.Cast(first.nrows(), DstT=dt.int32) if is_ragged else raw.Shape(first)[0]
+            )
 
     def at(self, index: Any) -> Any:
         rows = [

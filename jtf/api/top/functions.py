@@ -1,9 +1,9 @@
 """Traced functions, variables, modules, gradients and scopes."""
 
 import functools
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from typing import Any, Iterator
+from typing import Any
 
 from jtf.core.devices import DeviceName
 from jtf.core.emit import raw

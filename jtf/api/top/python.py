@@ -76,7 +76,10 @@ def _decorating(function: Callable[..., Any]) -> Callable[..., Any]:
         if inp is None:
             return functools.wraps(func)(lambda *inputs: either(func, inputs, Tout, *args, **kw))
         is_list = isinstance(Tout, list | tuple)
-        dtypes = [dt.as_dtype(getattr(t, "dtype", t) if hasattr(t, "fields") else t) for t in (Tout if is_list else [Tout])]
+        dtypes = [
+            dt.as_dtype(getattr(t, "dtype", t) if hasattr(t, "fields") else t)
+            for t in (Tout if is_list else [Tout])
+        ]
         results = function(func, inp, dtypes, *args, **kw)
         return results if is_list else results[0]
 
@@ -108,7 +111,9 @@ def py_function(func: Callable[..., Any], inp: Any, Tout: Any, name: str | None 
 
     def on_tensors(*tensors: Any) -> list[Any]:
         results = _listed(func(*nest.pack_sequence_as(inp, tensors, True)), Tout)
-        return [convert_to_tensor(r, dtype_hint=dtype) for r, dtype in zip(results, Tout, strict=True)]
+        return [
+            convert_to_tensor(r, dtype_hint=dtype) for r, dtype in zip(results, Tout, strict=True)
+        ]
 
     inputs = nest.flatten(inp, expand_composites=True)
     count = len(inputs)

@@ -58,7 +58,9 @@ def length(value: Any) -> Any:
         raise ValueError("len requires a non-scalar tensor, but got one of shape ()")
     if value.shape[0] is not None:
         return value.shape[0]
-    return raw.Cast(value.nrows(), DstT=dt.int32) if hasattr(value, "nrows") else raw.Shape(value)[0]
+    return (
+        raw.Cast(value.nrows(), DstT=dt.int32) if hasattr(value, "nrows") else raw.Shape(value)[0]
+    )
 
 
 def _range(*args: Any) -> Any:

@@ -139,7 +139,9 @@ def _still_going(extra_test: Thunk | None) -> bool:
 def _tensor_for(
     items: Any, extra_test: Any, body: Any, get_state: Any, set_state: Any, names: Any, options: Any
 ) -> None:
-    count, item_at = _counted(items if isinstance(items, CompositeTensor) else convert_to_tensor(items))
+    count, item_at = _counted(
+        items if isinstance(items, CompositeTensor) else convert_to_tensor(items)
+    )
     index: Any = convert_to_tensor(0, getattr(count, "dtype", dt.int32))
 
     def set_all(values: Sequence[Any]) -> None:
