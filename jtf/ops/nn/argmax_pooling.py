@@ -28,6 +28,9 @@ def _plan(
     x: Array, ksize: Sequence[int], strides: Sequence[int], padding: str
 ) -> tuple[Shape, Geometry, Shape]:
     require_rank(x, 4, "input")
+    if tuple(ksize) == tuple(strides) == (1, 1, 1, *ksize[-1:]):
+        # TensorFlow accepts a window across the channels here, but leaves them unpooled.
+        ksize = strides = (1, 1, 1, 1)
     return Pooling(PLAIN, Layout(4), ksize, strides, padding).plan(x.shape)
 
 

@@ -72,9 +72,10 @@ class Convolution:
             return self.layout.from_channels_last(jnp.zeros(shape, dy.dtype))
         geometry, grouped, output_shape = self._plan(shape, w.shape)
         require_shape(dy, output_shape, "out_backprop (with channels last)")
-        dx = self.convolver.input_gradient(
-            widened(dy), widened(w).reshape(grouped), shape, geometry
-        )
+        # JAX cannot transpose integer functions, and float64 holds every int32 result.
+        wide = np.float64 if dy.dtype == np.int32 else widened(dy).dtype
+        w = w.astype(wide).reshape(grouped)
+        dx = self.convolver.input_gradient(dy.astype(wide), w, shape, geometry)
         return self.layout.from_channels_last(dx.astype(dy.dtype))
 
     def filter_gradient(self, x: Array, filter_sizes: np.ndarray, dy: Array) -> Array:

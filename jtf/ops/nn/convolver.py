@@ -15,7 +15,8 @@ class Convolver:
     """One way to convolve. A device's tuned kernels are the same op bodies with another of these.
 
     Arrays are channels-last with two or three spatial dimensions, validated, never empty, and
-    float32, float64 or int32. A filter is [*window, input channels / groups, output channels].
+    float32 or float64; `forward` also gets int32. A filter has the shape
+    [*window, input channels / groups, output channels].
     """
 
     forward: Callable[[Array, Array, Geometry], Array]

@@ -22,7 +22,7 @@ from jtf.ops.declare import (
     require,
     types,
 )
-from jtf.ops.nn.pooler import PLAIN, Pooler, at_taps, winning_taps
+from jtf.ops.nn.pooler import PLAIN, Pooler, add_at_places, at_taps, pick, winning_taps
 from jtf.ops.nn.windows import (
     Format2D,
     Format3D,
@@ -120,6 +120,9 @@ class Pooling:
         require_shape(dy, y.shape, "grad (with channels last)")
         if dy.size == 0:
             dx = jnp.zeros(x.shape, dy.dtype)
+        elif dy.dtype.kind in "iu":
+            sources = tap_sources(x.shape[1:-1], window, geometry)
+            dx = add_at_places(dy, pick(sources, winning_taps(x, window, geometry)), x.shape)
         elif len(window) == 2:
             dx = self.pooler.max_gradient(x, widened(dy), window, geometry)
         else:
