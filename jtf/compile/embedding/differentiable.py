@@ -1,0 +1,73 @@
+"""The evaluator for code that JAX may differentiate: it follows TensorFlow's gradients."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax import lax
+
+from jtf.compile.bound import Bound
+from jtf.compile.checks import Alarm
+from jtf.compile.control import Tracer
+from jtf.compile.embedding.exact import is_inexact
+from jtf.compile.embedding.reversible import reversible_while
+from jtf.compile.executable import is_numeric
+from jtf.compile.passes import prepared
+from jtf.compile.settings import exact_jax
+from jtf.core.errors import UnimplementedError
+from jtf.core.graph import Function, Node
+from jtf.core.resources import Cell
+
+
+class DifferentiableTracer(Tracer):
+    repeat = staticmethod(reversible_while)
+
+    def apply(self, bound: Bound, inputs: Sequence[Any]) -> list[Any]:
+        attrs = bound.node.attrs
+        if bound.node.op == "IdentityN" and {"_gradient_function", "_gradient_op_type"} & {*attrs}:
+            return self._with_custom_gradient(bound.node, inputs)
+        return super().apply(bound, inputs)
+
+    def _with_custom_gradient(self, node: Node, inputs: Sequence[Any]) -> list[Any]:
+        """The identity. A variable among the inputs gets its gradient through its value."""
+        values = [self.read(x) if isinstance(x, Cell) else x for x in inputs]
+        ports = node.attrs.get("_gradient_ports", range(len(inputs)))
+        arrays = {i: jnp.asarray(x) for i, x in enumerate(values) if is_numeric(x)}
+        smooth = {i: x if i in ports else lax.stop_gradient(x) for i, x in arrays.items()}
+        smooth = {i: x for i, x in smooth.items() if is_inexact(x)}
+        traced = [cell for cell, value in self.state.items() if isinstance(value, jax.Array)]
+        # The backward function is traced later, so it may hold no traced value from here.
+        state = {cell: None if cell in traced else value for cell, value in self.state.items()}
+        fixed = [None if isinstance(x, jax.Array) else x for x in inputs]
+        device_type, shapes = self.device_type, [getattr(x, "shape", ()) for x in values]
+
+        def backward(kept: Any, grads: dict[int, Any]) -> Any:
+            with exact_jax():
+                tracer = type(self)(device_type, state | dict(zip(traced, kept[1])), Alarm())
+                args = [kept[0][i] if x is None else x for i, x in enumerate(fixed)]
+                function = _gradient_function(node)
+                given = [
+                    jnp.conj(grads[i]) if i in grads else _zeros(shapes[i], value)
+                    for i, value in enumerate(function.inputs[: len(args)])
+                ]
+                results = tracer.call(function, [*given, *args])
+                return {i: jnp.conj(results[i]) if i in ports else None for i in grads}, None
+
+        identity = jax.custom_vjp(lambda smooth, kept: smooth)
+        identity.defvjp(lambda smooth, kept: (smooth, kept), backward)
+        outputs = identity(smooth, lax.stop_gradient((arrays, [self.state[c] for c in traced])))
+        return [x if isinstance(x, Cell) else outputs.get(i, x) for i, x in enumerate(inputs)]
+
+
+def _zeros(shape: tuple[int, ...], argument: Any) -> Any:
+    return None if argument.dtype.numpy.hasobject else jnp.zeros(shape, argument.dtype.numpy)
+
+
+def _gradient_function(node: Node) -> Function:
+    if "_gradient_function" not in node.attrs:
+        raise UnimplementedError.because(
+            f"node '{node.name}' has a custom gradient that was not saved with the model",
+            "save it with tf.saved_model.SaveOptions(experimental_custom_gradients=True)",
+        )
+    return prepared(node.attrs["_gradient_function"])
