@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+import re
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from typing import Any, Literal, NamedTuple
 
@@ -16,7 +17,7 @@ from jtf.core import dtypes as dt
 from jtf.core.errors import InvalidArgumentError
 from jtf.core.graph import Function
 from jtf.core.resources import VariableCell
-from jtf.ops.python import Captured
+from jtf.ops.control.jax_call import holding
 from jtf.runtime import arguments, nest
 from jtf.runtime.concrete import ConcreteFunction
 from jtf.runtime.conversion import convert_to_tensor
@@ -197,7 +198,7 @@ def _spec_or_itself(value: Any) -> Any:
 def _conformed(value: Any, spec: TensorSpec) -> Any:
     """An array for an input. Its width may differ, as a 32-bit `jax.jit` narrows its arguments."""
     if not isinstance(value, jax.Array | np.ndarray):
-        value = convert_to_tensor(value, spec.dtype).array
+        value = convert_to_tensor(value, dtype_hint=spec.dtype).array
     found, wanted = dt.as_dtype(value.dtype), spec.dtype
     kinds = [(t.is_floating, t.is_complex, t.is_bool, t.is_numeric) for t in (found, wanted)]
     would_wrap = found.is_integer and found.size > wanted.size
@@ -238,7 +239,8 @@ def _reachable_variables(function: Any) -> list[VariableCell]:
 
 def from_jax(function: Callable[..., Any]) -> Callable[..., Any]:
     """A JAX function as one op: it takes and gives tensors, traces, and has a gradient."""
-    ops: dict[Hashable, Captured] = {}
+    ops: dict[Hashable, Function] = {}
+    name = re.sub(r"\W", "", getattr(function, "__name__", "jax"))
     # 64-bit types stay as the user has them, unless the inputs need them.
     user_setting = bool(jax.config.jax_enable_x64)
 
@@ -257,10 +259,15 @@ def from_jax(function: Callable[..., Any]) -> Callable[..., Any]:
                 return jax.tree.map(jax.numpy.asarray, function(*args, **kwargs))
 
         key = tree, rest, tuple(map(type, rest)), is_wide
-        own = ops.setdefault(key, Captured(flat))
-        results, structure = jax.tree.flatten(_result_specs(own.value, tensors))
-        attrs = {"Tin": tuple(t.dtype for t in tensors), "Tout": tuple(r.dtype for r in results)}
-        outputs = apply("_JaxCall", tensors, attrs, getattr(function, "__name__", None), own)
+        results, structure = jax.tree.flatten(_result_specs(flat, tensors))
+        attrs = {
+            "Tin": tuple(tensor.dtype for tensor in tensors),
+            "Tout": tuple(result.dtype for result in results),
+            "f": ops.setdefault(key, holding(name, flat)),
+        }
+        outputs = apply("_JaxCall", tensors, attrs, name)
+        for output, result in zip(outputs, results):
+            output.set_shape(result.shape)
         return structure.unflatten(outputs)
 
     return call
@@ -275,4 +282,7 @@ def _result_specs(flat: Callable[..., Any], tensors: Sequence[Any]) -> Any:
     ]
     with jax.enable_x64(True):
         results = jax.eval_shape(flat, *shapes)
-    return jax.tree.map(lambda result: TensorSpec(None, dt.as_dtype(result.dtype)), results)
+    is_exact = all(tensor.shape.is_fully_defined() for tensor in tensors)
+    return jax.tree.map(
+        lambda y: TensorSpec(y.shape if is_exact else [None] * y.ndim, dt.as_dtype(y.dtype)), results
+    )
