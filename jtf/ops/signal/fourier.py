@@ -89,17 +89,14 @@ def real_transform(
     return _transform(x, kind, lengths, (Tcomplex if kind == "rfft" else Treal).numpy)
 
 
-def _shape_rule(kind: str) -> Any:
-    def transformed_shape(x: Any, fft_length: Any, *axes: Any) -> TensorShape:
-        if (rank := fft_length.shape[0]) is None:
-            return UNKNOWN_SHAPE
-        batch = x.shape.with_rank_at_least(rank)[:-rank]
-        if fft_length.value is None:
-            return batch + [None] * rank
-        lengths = _lengths(fft_length.value, rank)
-        return batch + (_spectrum_shape(lengths) if kind == "rfft" else lengths)
-
-    return transformed_shape
+def _transformed_shape(x: Any, fft_length: Any, *axes: Any, kind: str) -> TensorShape:
+    if (rank := fft_length.shape[0]) is None:
+        return UNKNOWN_SHAPE
+    batch = x.shape.with_rank_at_least(rank)[:-rank]
+    if fft_length.value is None:
+        return batch + [None] * rank
+    lengths = _lengths(fft_length.value, rank)
+    return batch + (_spectrum_shape(lengths) if kind == "rfft" else lengths)
 
 
 def _declare(name: str, inputs: str, output: str, body: Any, rank: int | None, **more: Any) -> None:
@@ -108,7 +105,7 @@ def _declare(name: str, inputs: str, output: str, body: Any, rank: int | None, *
         f"{name}({inputs}) -> output: {output}",
         runs=PORTABLE,
         fixed={"kind": kind} if rank is None else {"kind": kind, "rank": rank},
-        infer_shapes=_shape_rule(kind) if "fft_length" in inputs else None,
+        infer_shapes=_transformed_shape if "fft_length" in inputs else None,
         **more,
     )(body)
 
