@@ -33,7 +33,7 @@ def cross(hashed, order="DRS"):
         sparse_indices=[i64([[0, 0], [1, 0], [1, 1]])], sparse_values=[i64([7, -8, 9])],
         sparse_shape=[i64([3, 2])], dense_inputs=[strings([["x"], ["y"], ["z"]])], input_order=order,
         hashed_output=hashed, num_buckets=1000 * hashed, hash_key=12,
-        out_values_type="int64" if hashed else "string", out_row_splits_type="int32",
+        out_values_type="int64" if hashed else "string", out_row_splits_type="int64",
     )  # fmt: skip
 
 
@@ -58,6 +58,7 @@ test_ops = op_tests({
     ),
     "gather": gather([OUTER, INNER], normal(6, 2), i32([2, 0, 1, 0])).with_gradient(in_jax=False),
     "gather by a matrix": gather([INNER], WORDS, i64([[1, 0], [2, 2]])),
+    "gather by a scalar": gather([OUTER, INNER], WORDS, i32(0)),
     "gather outside": gather([INNER], WORDS, i32([3])),
     "range": ranges(i32([0, 5, 8]), i32([3, 3, -2]), i32([2, 1, -3]), Tsplits="int32"),
     "range of scalars": ranges(i64(2**40), i64(2**40 + 3), i64(1)),
