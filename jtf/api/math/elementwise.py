@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from jtf.api.math.wrapping import Name, binary, operand, operands, unary
+from jtf.api.math.wrapping import Name, binary, operand, operands, unary, values_of, with_values
 from jtf.core import dtypes as dt
 from jtf.core.emit import Operand, raw
 from jtf.core.shapes import TensorShape
@@ -138,7 +138,7 @@ def scalar_mul(scalar: TensorLike, x: TensorLike, name: Name = None) -> Operand:
     factor = convert_to_tensor(scalar, x.dtype)
     if factor.shape.rank != 0:
         raise ValueError(f"The input scalar must be a 0-D value. Received shape {factor.shape}.")
-    return raw.Mul(factor, x, name=name)
+    return with_values(x, raw.Mul(factor, values_of(x), name=name))
 
 
 def add_n(inputs: Sequence[TensorLike], name: Name = None) -> Operand:

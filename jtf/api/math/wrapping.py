@@ -6,6 +6,7 @@ from typing import Any
 from jtf.core.emit import Operand, raw
 from jtf.runtime.composite import CompositeTensor
 from jtf.runtime.conversion import convert_to_tensor
+from jtf.runtime.indexed_slices import IndexedSlices
 from jtf.runtime.operators import Operators
 from jtf.runtime.tensor import TensorLike
 
@@ -23,6 +24,18 @@ def operands(x: TensorLike, y: TensorLike) -> tuple[Operand, Operand]:
     """Two operands, of which a plain value takes the other's dtype if it can."""
     x = operand(x, y.dtype if isinstance(y, Operators) else None)
     return x, operand(y, x.dtype)
+
+
+def values_of(x: TensorLike) -> Operand:
+    """The operand, or the values of IndexedSlices."""
+    return x.values if isinstance(x, IndexedSlices) else operand(x)
+
+
+def with_values(x: TensorLike, values: Operand) -> Operand:
+    """Undoes `values_of(x)`, with new values."""
+    return (
+        IndexedSlices(values, x.indices, x.dense_shape) if isinstance(x, IndexedSlices) else values
+    )
 
 
 def rank_of(x: Operand) -> Operand:

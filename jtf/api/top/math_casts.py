@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from jtf.api.math.elementwise import real as real_part
-from jtf.api.math.wrapping import Name, operand
+from jtf.api.math.wrapping import Name, operand, values_of, with_values
 from jtf.core import dtypes as dt
 from jtf.core.emit import Operand, raw
 from jtf.runtime.tensor import TensorLike
@@ -16,7 +16,7 @@ __all__ = ["cast", "complex", "saturate_cast"]
 def cast(x: TensorLike, dtype: Any, name: Name = None) -> Operand:
     """Converts to another dtype. Floats become integers by dropping the fraction."""
     x, dtype = operand(x), dt.as_dtype(dtype)
-    return x if x.dtype is dtype else raw.Cast(x, DstT=dtype, name=name)
+    return x if x.dtype is dtype else with_values(x, raw.Cast(values_of(x), DstT=dtype, name=name))
 
 
 def complex(real: TensorLike, imag: TensorLike, name: Name = None) -> Operand:

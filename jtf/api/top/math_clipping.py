@@ -6,7 +6,7 @@ import numpy as np
 
 from jtf.api.linalg.norms import global_norm
 from jtf.api.math.reductions import reduce_sum
-from jtf.api.math.wrapping import Name, operand
+from jtf.api.math.wrapping import Name, operand, values_of, with_values
 from jtf.api.top.math_casts import cast
 from jtf.core.emit import Operand, raw
 from jtf.runtime.tensor import TensorLike
@@ -18,15 +18,15 @@ def clip_by_value(
     t: TensorLike, clip_value_min: TensorLike, clip_value_max: TensorLike, name: Name = None
 ) -> Operand:
     """The limits may broadcast to the tensor's shape, but not enlarge it."""
-    t = operand(t)
-    clipped = raw.Maximum(raw.Minimum(t, clip_value_max), clip_value_min, name=name)
-    t.shape.assert_is_compatible_with(clipped.shape)
-    return clipped
+    x = values_of(t)
+    clipped = raw.Maximum(raw.Minimum(x, clip_value_max), clip_value_min, name=name)
+    x.shape.assert_is_compatible_with(clipped.shape)
+    return with_values(t, clipped)
 
 
 def _limit_for(clip_norm: TensorLike, x: Operand) -> tuple[Operand, Operand]:
     """Whether the limit is infinite, and a finite one to compute with."""
-    limit = cast(np.float64(clip_norm) if np.isscalar(clip_norm) else clip_norm, x.dtype)  # type: ignore[arg-type]
+    limit = cast(operand(clip_norm, x.dtype), x.dtype)
     unlimited = raw.Equal(limit, np.inf)
     return unlimited, raw.SelectV2(unlimited, 1, limit)
 
@@ -35,15 +35,15 @@ def clip_by_norm(
     t: TensorLike, clip_norm: TensorLike, axes: TensorLike = None, name: Name = None
 ) -> Operand:
     """Scales down, where the Euclidean norm over `axes` exceeds the limit."""
-    t = operand(t)
-    unlimited, limit = _limit_for(clip_norm, t)
-    limit, squares = raw.Maximum(limit, 0), reduce_sum(t * t, axes, True)
+    x = values_of(t)
+    unlimited, limit = _limit_for(clip_norm, x)
+    limit, squares = raw.Maximum(limit, 0), reduce_sum(x * x, axes, True)
     # The square root has no finite gradient at zero.
     positive = squares > 0
     norm = raw.SelectV2(positive, raw.Sqrt(raw.SelectV2(positive, squares, 1)), squares)
-    scaled = t * limit / raw.Maximum(norm, limit)
-    t.shape.assert_is_compatible_with(scaled.shape)
-    return raw.SelectV2(unlimited, t, scaled, name=name)
+    scaled = x * limit / raw.Maximum(norm, limit)
+    x.shape.assert_is_compatible_with(scaled.shape)
+    return with_values(t, raw.SelectV2(unlimited, x, scaled, name=name))
 
 
 def clip_by_global_norm(
@@ -62,5 +62,9 @@ def clip_by_global_norm(
     unlimited, limit = _limit_for(clip_norm, norm)
     scale = raw.SelectV2(unlimited, 1, limit * raw.Minimum(1 / norm, 1 / limit))
     scale = raw.SelectV2(raw.IsFinite(norm), scale, np.nan)
-    tensors = [None if t is None else operand(t) for t in t_list]
-    return [t if t is None else raw.Mul(t, cast(scale, t.dtype), name=name) for t in tensors], norm
+
+    def scaled(t: TensorLike) -> Operand:
+        x = values_of(t)
+        return with_values(t, raw.Mul(x, cast(scale, x.dtype), name=name))
+
+    return [None if t is None else scaled(t) for t in t_list], norm

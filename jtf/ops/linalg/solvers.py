@@ -128,7 +128,7 @@ def least_squares(matrix: Array, rhs: Array, penalty: Array, *, fast: bool = Tru
 def log_determinant(matrix: Array) -> tuple[Array, Array]:
     require_square(matrix)
     sign, log_size = jnp.linalg.slogdet(matrix)
-    return sign, log_size.astype(matrix.dtype)
+    return jnp.where(log_size < np.inf, sign, np.nan), log_size.astype(matrix.dtype)
 
 
 @op("MatrixDeterminant(input: T) -> output: T", T=MATRIX)

@@ -13,12 +13,17 @@ from jtf.ops.declare import (
     PORTABLE,
     QUANTIZED,
     REAL,
+    SIGNED,
     STRUCTURAL,
     Array,
+    DType,
     context,
+    dt,
     kernel,
     no_gradient,
     op,
+    require,
+    types,
     xp,
 )
 from jtf.ops.math.rows import Body, binary, portable, unary
@@ -55,16 +60,19 @@ _declare_equality("NotEqual", _comparison(np.not_equal, lax.ne), if_incompatible
 @op("ApproximateEqual(x: T, y: T) -> z: bool", runs=PORTABLE, T=NUMERIC,
     kernel_types={"T": REAL | COMPLEX})  # fmt: skip
 def approximate_equal(x: Array, y: Array, *, tolerance: float = 1e-5) -> Array:
-    if x.shape != y.shape:
-        raise ValueError(f"the shapes {list(x.shape)} and {list(y.shape)} must be equal")
+    require(x.shape == y.shape, f"the shapes {list(x.shape)} and {list(y.shape)} must be equal")
     return abs(x - y) <= tolerance
 
 
+_TESTABLE = SIGNED | types(dt.uint8, dt.float32, dt.float64, dt.bool_, dt.string)
+
+
 @op("ToBool(input: T) -> output: bool", runs=PORTABLE, T=ANY)
-def to_bool(x: Array) -> Array:
+def to_bool(x: Array, *, T: DType) -> Array:
     """Python's truth of a scalar; any other tensor is true unless it is empty."""
     if x.ndim:
         return xp.asarray(x.size > 0)
+    require(T in _TESTABLE.members, f"a {T.name} scalar cannot be converted to a boolean")
     return np.asarray(x.item() != b"") if x.dtype.hasobject else x != 0
 
 

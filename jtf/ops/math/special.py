@@ -183,7 +183,10 @@ _declare_binary(
 def incomplete_beta(a: Array, b: Array, x: Array) -> Array:
     shapes = {operand.shape for operand in (a, b, x) if operand.ndim}
     require(len(shapes) <= 1, "a, b and x must have one shape, or be scalars")
-    return in_float64(_broadcasting(lax.betainc))(lax.stop_gradient(a), lax.stop_gradient(b), x)
+    value = in_float64(_broadcasting(lax.betainc))(lax.stop_gradient(a), lax.stop_gradient(b), x)
+    # With a zero parameter all the mass is at one end, even where x is that end.
+    is_point_mass = ((a == 0) | (b == 0)) & ~jnp.isnan(value)
+    return jnp.where(is_point_mass, a == 0, value)
 
 
 def _beta_density(a: Operand, b: Operand, x: Operand) -> Operand:

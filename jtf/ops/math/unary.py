@@ -18,7 +18,7 @@ from jtf.ops.declare import (
     raw,
     xp,
 )
-from jtf.ops.math.rows import INEXACT, binary, opaque, portable, unary, with_tangents
+from jtf.ops.math.rows import INEXACT, Body, Partial, binary, opaque, portable, unary, with_tangents
 
 NEGATABLE = INEXACT | SIGNED
 
@@ -90,28 +90,34 @@ def sign_gradient(applied: Applied, grad: Operand) -> Gradients:
     return [raw.ZerosLike(applied.inputs[0])]
 
 
-def _declare_gradient_op(name: str, slope: Array, curvature: Array) -> None:
+def _declare_gradient_op(name: str, slope: Body, curvature: Partial, conjugates: bool) -> None:
     """Declares `<name>Grad(y, dy)` and makes it the gradient of `y = name(x)`.
 
-    `slope(y, dy)` is its kernel, and `curvature(y)` the derivative of `slope(y, 1)`.
+    `slope(y, dy)` is its kernel, and `curvature(y)` the derivative of `slope(y, 1)`. Some of these
+    ops conjugate a complex `y`, and the others leave that to their caller.
     """
+
+    def apply(y: Operand, dy: Operand) -> Operand:
+        return getattr(raw, f"{name}Grad")(y, dy)
+
     binary(
         f"{name}Grad",
-        lambda y, dy: slope(y.conj(), dy),
+        (lambda y, dy: slope(y.conj(), dy)) if conjugates else slope,
         INEXACT,
-        lambda grad, y, dy, z: grad * dy * curvature(y),
-        lambda grad, y, dy, z: getattr(raw, f"{name}Grad")(conj(y), grad),
+        lambda grad, y, dy, z: (conj(grad * dy) if conjugates else grad * dy) * curvature(y),
+        lambda grad, y, dy, z: apply(y, grad),
         inputs="y: T, dy: T",
     )
 
     @gradient(name)
     def from_output(applied: Applied, grad: Operand) -> Gradients:
-        return [getattr(raw, f"{name}Grad")(applied.outputs[0], grad)]
+        (y,) = applied.outputs
+        return [apply(y if conjugates else conj(y), grad)]
 
 
-_declare_gradient_op("Sigmoid", lambda y, dy: dy * y * (1 - y), lambda y: 1 - 2 * y)
-_declare_gradient_op("Tanh", lambda y, dy: dy * (1 - y * y), lambda y: -2 * y)
-_declare_gradient_op("Sqrt", lambda y, dy: 0.5 * dy / y, lambda y: -0.5 / (y * y))
-_declare_gradient_op("Rsqrt", lambda y, dy: -0.5 * (dy * y) * (y * y), lambda y: -1.5 * y * y)
-_declare_gradient_op("Reciprocal", lambda y, dy: -dy * y * y, lambda y: -2 * y)
-_declare_gradient_op("Inv", lambda y, dy: -dy * y * y, lambda y: -2 * y)
+_declare_gradient_op("Sigmoid", lambda y, dy: dy * y * (1 - y), lambda y: 1 - 2 * y, False)
+_declare_gradient_op("Tanh", lambda y, dy: dy * (1 - y * y), lambda y: -2 * y, False)
+_declare_gradient_op("Sqrt", lambda y, dy: 0.5 * dy / y, lambda y: -0.5 / (y * y), True)
+_declare_gradient_op("Rsqrt", lambda y, dy: -0.5 * dy * y * (y * y), lambda y: -1.5 * y * y, True)
+_declare_gradient_op("Reciprocal", lambda y, dy: -dy * y * y, lambda y: -2 * y, True)
+_declare_gradient_op("Inv", lambda y, dy: -dy * y * y, lambda y: -2 * y, True)
