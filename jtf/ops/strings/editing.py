@@ -31,6 +31,11 @@ from jtf.ops.strings.common import (
 
 Unit = Literal["BYTE", "UTF8_CHAR"]
 
+# The pairs of letters that Unicode 16 added, which Python lacks before 3.14.
+_NEWER_LOWER = {0x1C89: 0x1C8A, 0xA7CB: 0x264, 0xA7CC: 0xA7CD, 0xA7DA: 0xA7DB, 0xA7DC: 0x19B} | {
+    capital: capital + 0x20 for capital in range(0x10D50, 0x10D66)
+}
+_NEWER_UPPER = {small: capital for capital, small in _NEWER_LOWER.items()}
 _TO_WEB_SAFE = bytes.maketrans(b"+/", b"-_")
 _FROM_WEB_SAFE = bytes.maketrans(b"-_", b"+/")
 _BASE64 = re.compile(rb"[\w-]*")
@@ -42,23 +47,29 @@ def strip(texts: Array) -> Array:
 
 
 @op("StringLower(input: string) -> output: string", runs=HOST, infer_shapes=same_shape,
-    fixed={"of_ascii": bytes.lower, "of_unicode": str.lower})  # fmt: skip
+    fixed={"of_ascii": bytes.lower, "of_unicode": str.lower, "newer": _NEWER_LOWER})  # fmt: skip
 @op("StringUpper(input: string) -> output: string", runs=HOST, infer_shapes=same_shape,
-    fixed={"of_ascii": bytes.upper, "of_unicode": str.upper})  # fmt: skip
+    fixed={"of_ascii": bytes.upper, "of_unicode": str.upper, "newer": _NEWER_UPPER})  # fmt: skip
 def change_case(
     texts: Array,
     *,
     encoding: str = "",
     of_ascii: Callable[[bytes], bytes],
     of_unicode: Callable[[str], str],
+    newer: dict[int, int],
 ) -> Array:
     """Changes ASCII letters, or with an encoding all letters; text then ends at its first NUL."""
     require(encoding in ("", "utf-8"), f"encoding must be 'utf-8' or empty, not {encoding!r}")
     if not encoding:
         return map_strings(of_ascii, texts)
-    return map_strings(
-        lambda text: of_unicode(text.partition(b"\0")[0].decode(errors="replace")).encode(), texts
-    )
+
+    def change(text: bytes) -> bytes:
+        text = text.partition(b"\0")[0]
+        if text.isascii():
+            return of_ascii(text)
+        return of_unicode(text.decode(errors="replace")).translate(newer).encode()
+
+    return map_strings(change, texts)
 
 
 def _starts_character(joined: bytes) -> np.ndarray:

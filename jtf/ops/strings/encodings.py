@@ -15,14 +15,22 @@ MALFORMED = -1
 # Python's names for the encodings whose codecs agree with ICU's about what is malformed.
 _UNICODE = {"utf-8", "ascii", "iso8859-1", "utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be"}
 _BYTE_ORDER_MARKS = {"utf-16": codecs.BOM_UTF16_LE, "utf-32": codecs.BOM_UTF32_LE}
-_SHIFT_JIS_CONTROLS = {0x1A: 0x1C, 0x1C: 0x7F, 0x7F: 0x1A}
-_LEGACY: dict[str, tuple[str, dict[int, int]]] = {
-    "shift_jis": ("cp932", _SHIFT_JIS_CONTROLS),
-    "euc_kr": ("euc_kr", {}),
-}
 # No codec yields a lone surrogate, so one can stand for a malformed sequence and hold its length.
 _MARK = 0xD800
 _MARKING = "jtf.mark"
+# For each older encoding, Python's nearest codec, and where ICU reads the same bytes otherwise.
+_SINGLE_BYTE = [
+    *(f"iso8859-{part}" for part in (*range(2, 12), 13, 14, 15)),
+    *(f"cp{page}" for page in range(1250, 1259)),
+    "koi8-r",
+    "koi8-u",
+]
+_SHIFT_JIS_UNASSIGNED = dict.fromkeys([0x80, *range(0xF8F0, 0xF8F4)], _MARK + 1)
+_LEGACY: dict[str, tuple[str, dict[int, int]]] = {
+    **{name: (name, {}) for name in (*_SINGLE_BYTE, "gbk")},
+    "shift_jis": ("cp932", {0x1A: 0x1C, 0x1C: 0x7F, 0x7F: 0x1A} | _SHIFT_JIS_UNASSIGNED),
+    "euc_kr": ("euc_kr", dict.fromkeys([0x20AC, 0xAE], _MARK + 2)),
+}
 
 
 def _mark(error: UnicodeError) -> tuple[str, int]:
