@@ -3,10 +3,13 @@
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from jtf.api.strings.elementwise import Name
 from jtf.api.strings.splitting import dense_or_ragged, known_rank
 from jtf.core import dtypes as dt
 from jtf.core.emit import Operand, raw
+from jtf.runtime.conversion import convert_to_tensor, static_value
 from jtf.runtime.operators import Operators
 from jtf.runtime.ragged_tensor import RaggedTensor
 from jtf.runtime.tensor import TensorLike
@@ -15,6 +18,45 @@ from jtf.runtime.tensor import TensorLike
 def join(inputs: Any, separator: str = "", name: Name = None) -> Operand:
     """Joins tensors of one shape element by element. Scalars go with every element."""
     return raw.StringJoin(list(inputs), separator=separator, name=name)
+
+
+def _join_segments(texts: Operand, ids: Operand, count: Operand, separator: str) -> Operand:
+    if not isinstance(texts, RaggedTensor):
+        return raw.UnsortedSegmentJoin(texts, ids, count, separator)
+    lengths = texts.row_lengths()
+    widest = raw.Maximum(raw.UnsortedSegmentMax(lengths, ids, count), 0)
+    starts = raw.GatherV2(raw.Cumsum(widest, 0, exclusive=True), ids, 0)
+    _, targets = raw.RaggedRange(starts, starts + lengths, 1)
+    joined = _join_segments(texts.values, targets, raw.Sum(widest, 0), separator)
+    return RaggedTensor.from_row_lengths(joined, widest, validate=False)
+
+
+def _join_along(texts: Operand, axis: int, separator: str) -> Operand:
+    if not isinstance(texts, RaggedTensor):
+        return raw.ReduceJoin(texts, axis, separator=separator)
+    if axis > 1:
+        return texts.with_values(_join_along(texts.values, axis - 1, separator))
+    if axis == 1:
+        return _join_segments(texts.values, texts.value_rowids(), texts.nrows(), separator)
+    lengths = texts.row_lengths()
+    _, columns = raw.RaggedRange(0, lengths, 1)
+    return _join_segments(texts.values, columns, raw.Maximum(raw.Max(lengths, 0), 0), separator)
+
+
+def _reduce_ragged(texts: Operand, axis: Any, keepdims: bool, separator: str) -> Operand:
+    rank = known_rank(texts)
+    given = np.arange(rank) if axis is None else static_value(convert_to_tensor(axis))
+    if given is None or not np.all((given >= -rank) & (given < rank)):
+        raise ValueError(f"The axis of a ragged tensor must be a constant in [{-rank}, {rank}).")
+    axes = np.unique(given % rank).tolist()
+    if axis is None:
+        texts = reduce_join(texts.flat_values, separator=separator)
+    else:
+        for each in reversed(axes):
+            texts = _join_along(texts, each, separator)
+    for each in axes if keepdims else ():
+        texts = raw.ExpandDims(texts, each)
+    return texts
 
 
 def reduce_join(
@@ -26,6 +68,8 @@ def reduce_join(
 ) -> Operand:
     """Joins along each axis in turn; by default everything, in row-major order."""
     texts = dense_or_ragged(inputs, dt.string)
+    if isinstance(texts, RaggedTensor):
+        return _reduce_ragged(texts, axis, keepdims, separator)
     if axis is None:
         rank = texts.shape.rank
         axis = raw.Range(raw.Rank(texts) - 1, -1, -1) if rank is None else [*range(rank)][::-1]

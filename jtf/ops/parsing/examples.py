@@ -231,7 +231,9 @@ def parse_example_v2(
         items(sparse_keys), sparse_types, items(dense_keys), Tdense, dense_shapes,
         items(ragged_keys), ragged_value_types, ragged_split_types,
     )  # fmt: skip
-    return parse_features(records, wanted, defaults)
+    *outputs, splits = parse_features(records, wanted, defaults)
+    # One record has no rows to split.
+    return *outputs, splits if records.ndim else [each[:0] for each in splits]
 
 
 @op("""ParseExample(
