@@ -5,6 +5,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from jtf.core.errors import OutOfRangeError
 from jtf.core.resources import FileAccess
 from jtf.ops.common import require_rank
 from jtf.ops.declare import (
@@ -128,6 +129,8 @@ def initialize(table: Table, keys: Array, values: Array, *, Tkey: DType, Tval: D
 
 
 def _lines(content: bytes, name: bytes, vocab_size: int) -> list[bytes]:
+    if not content and vocab_size < 1:
+        raise OutOfRangeError.because(f"{name!r} is empty", "list at least one word")
     lines = content.replace(b"\r", b"").removesuffix(b"\n").split(b"\n")
     if vocab_size != -1:
         require(len(lines) >= vocab_size, f"{name!r} has {len(lines)} lines, not {vocab_size}")

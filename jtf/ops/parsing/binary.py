@@ -34,13 +34,13 @@ _WINDOW_BITS = {"ZLIB": zlib.MAX_WBITS, "GZIP": zlib.MAX_WBITS + 16}
 
 
 def _numbers(
-    rows: list[bytes], shape: tuple[int, ...], width: int, dtype: DType, little_endian: bool
+    joined: bytes, shape: tuple[int, ...], width: int, dtype: DType, little_endian: bool
 ) -> np.ndarray:
     require(
         width % dtype.size == 0,
         f"a length of {width} bytes is not a multiple of {dtype.size}, the size of {dtype.name}",
     )
-    data = np.frombuffer(b"".join(rows), np.uint8)
+    data = np.frombuffer(joined, np.uint8)
     if not little_endian:
         data = data.view(f"u{dtype.real_dtype.size}").byteswap()
     values = data != 0 if dtype.is_bool else data.view(dtype.numpy)
@@ -53,7 +53,7 @@ def decode_raw(texts: Array, *, out_type: DType, little_endian: bool = True) -> 
     rows = items(texts)
     widths = set(map(len, rows))
     require(len(widths) < 2, "the strings must all be the same size", "pass a fixed_length")
-    return _numbers(rows, texts.shape, max(widths, default=0), out_type, little_endian)
+    return _numbers(b"".join(rows), texts.shape, max(widths, default=0), out_type, little_endian)
 
 
 def _padded_shape(texts: Fact, length: Fact, *, out_type: DType) -> TensorShape:
@@ -68,8 +68,9 @@ def decode_padded_raw(
 ) -> Array:
     width = scalar(fixed_length, "fixed_length")
     require(width > 0, f"fixed_length must be positive, not {width}")
-    rows = [text[:width].ljust(width, b"\0") for text in items(texts)]
-    return _numbers(rows, texts.shape, width, out_type, little_endian)
+    return _numbers(
+        texts.astype(f"S{width}").tobytes(), texts.shape, width, out_type, little_endian
+    )
 
 
 def _inflate(data: bytes, kind: str, limit: int) -> bytes:

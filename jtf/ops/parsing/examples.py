@@ -123,8 +123,9 @@ def _dense(
         not default.size or list(default.shape) == dims,
         f"the default of feature {key!r} has shape {list(default.shape)}, not {dims}",
     )
-    rows = [row for row, value in enumerate(found) if value not in absent]
-    values, lengths = features.column([found[row] for row in rows], key, dtype)
+    is_whole = all(found)
+    rows = range(len(found)) if is_whole else [at for at, x in enumerate(found) if x not in absent]
+    values, lengths = features.column(found if is_whole else [found[at] for at in rows], key, dtype)
     require_lengths(lengths, math.prod(dims), key)
     values = values.reshape(len(rows), *dims)
     if len(rows) == len(found):

@@ -124,7 +124,7 @@ def _values(data: bytes, key: bytes, dtype: DType) -> np.ndarray:
 
 def column(features: Sequence[bytes | None], key: bytes, dtype: DType) -> Column:
     """Decodes serialised Features. A missing one has no values."""
-    present = [feature or b"" for feature in features]
+    present: Sequence[Any] = features if all(features) else [x or b"" for x in features]
     if len(present) == 1:
         values = _values(present[0], key, dtype)
         return Column(values.view(dtype.numpy), np.array([len(values)], np.int64))

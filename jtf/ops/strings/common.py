@@ -25,7 +25,7 @@ def strings(values: Iterable[bytes], shape: Sequence[int] = (-1,)) -> np.ndarray
 
 
 def map_strings(function: Callable[[Any], Any], array: Array, dtype: Any = object) -> np.ndarray:
-    return np.fromiter(map(function, items(array)), dtype, array.size).reshape(array.shape)
+    return np.fromiter(map(function, array.flat), dtype, array.size).reshape(array.shape)
 
 
 def scalar(array: Array, name: str) -> Any:

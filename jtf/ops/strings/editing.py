@@ -1,13 +1,14 @@
 """Ops that measure, cut or change each string on its own."""
 
 import binascii
-import re
+import string
 from collections.abc import Callable
+from operator import itemgetter
 from typing import Literal
 
 import numpy as np
 
-from jtf.core.errors import InvalidArgumentError, UnimplementedError
+from jtf.core.errors import UnimplementedError
 from jtf.ops.declare import (
     HOST,
     INDEX,
@@ -38,7 +39,7 @@ _NEWER_LOWER = {0x1C89: 0x1C8A, 0xA7CB: 0x264, 0xA7CC: 0xA7CD, 0xA7DA: 0xA7DB, 0
 _NEWER_UPPER = {small: capital for capital, small in _NEWER_LOWER.items()}
 _TO_WEB_SAFE = bytes.maketrans(b"+/", b"-_")
 _FROM_WEB_SAFE = bytes.maketrans(b"-_", b"+/")
-_BASE64 = re.compile(rb"[\w-]*")
+_BASE64 = (string.ascii_letters + string.digits + "-_").encode()
 
 
 @op("StringStrip(input: string) -> output: string", runs=HOST, infer_shapes=same_shape)
@@ -78,12 +79,11 @@ def _starts_character(joined: bytes) -> np.ndarray:
 
 @op("StringLength(input: string) -> output: int32", runs=HOST, infer_shapes=same_shape)
 def length(texts: Array, *, unit: Unit = "BYTE") -> Array:
-    flat = items(texts)
-    lengths = lengths_of(flat)
+    lengths = map_strings(len, texts, np.int32)
     if unit == "UTF8_CHAR":
-        trailing = np.flatnonzero(~_starts_character(b"".join(flat)))
-        lengths -= np.diff(trailing.searchsorted(splits_from(lengths)))
-    return lengths.astype(np.int32).reshape(texts.shape)
+        trailing = np.flatnonzero(~_starts_character(b"".join(texts.flat)))
+        lengths -= np.diff(trailing.searchsorted(splits_from(lengths.ravel()))).reshape(texts.shape)
+    return lengths
 
 
 def _substr_shape(texts: Fact, pos: Fact, count: Fact) -> TensorShape:
@@ -100,12 +100,25 @@ def _substr_shape(texts: Fact, pos: Fact, count: Fact) -> TensorShape:
     return TensorShape(sizes)
 
 
+def _check_position(pos: Array, sizes: Array) -> None:
+    check((pos >= -sizes) & (pos <= sizes), "pos {} is outside a string of length {}", pos, sizes)
+
+
+def _same_bytes_of_each(texts: Array, pos: int, count: int) -> Array:
+    if pos:
+        _check_position(pos, map_strings(len, texts, np.int64))
+    reaches_end = count < 0 or pos < 0 <= pos + count
+    return map_strings(itemgetter(slice(pos, None if reaches_end else pos + count)), texts)
+
+
 @op("Substr(input: string, pos: T, len: T) -> output: string", runs=HOST, T=INDEX,
     infer_shapes=_substr_shape)  # fmt: skip
 def substr(texts: Array, pos: Array, count: Array, *, unit: Unit = "BYTE") -> Array:
     """A negative `pos` counts from the end. A negative `len` takes all bytes, or no characters."""
     require(pos.shape == count.shape, "pos and len must have the same shape")
     require(pos.size, "pos and len must not be empty")
+    if unit == "BYTE" and pos.ndim == 0:
+        return _same_bytes_of_each(texts, pos.item(), count.item())
     broadcasts = pos.ndim > 0 and pos.shape != texts.shape
     texts, pos, count = np.broadcast_arrays(texts, pos, count)
     if broadcasts and texts.ndim > 2:
@@ -118,7 +131,7 @@ def substr(texts: Array, pos: Array, count: Array, *, unit: Unit = "BYTE") -> Ar
         offsets = np.flatnonzero(is_start)
         bounds = offsets.searchsorted(bounds)
     sizes = np.diff(bounds)
-    check((pos >= -sizes) & (pos <= sizes), "pos {} is outside a string of length {}", pos, sizes)
+    _check_position(pos, sizes)
     starts = np.where(pos < 0, bounds[1:], bounds[:-1]) + pos
     count = np.where(count < 0, sizes if unit == "BYTE" else 0, count)
     stops = starts + np.minimum(count, bounds[1:] - starts)
@@ -135,19 +148,16 @@ def encode_base64(texts: Array, *, pad: bool = False) -> Array:
     return strings([text.translate(_TO_WEB_SAFE, dropped) for text in encoded], texts.shape)
 
 
-def _from_base64(text: bytes) -> bytes:
-    if len(text) % 4 == 0:
-        text = text.removesuffix(b"=").removesuffix(b"=")
-    if len(text) % 4 == 1 or not _BASE64.fullmatch(text):
-        raise InvalidArgumentError.because(
-            f"{text[:40]!r} is not web-safe base64", "use - and _ in place of + and /"
-        )
-    return binascii.a2b_base64(text.translate(_FROM_WEB_SAFE) + b"==")
-
-
 @op("DecodeBase64(input: string) -> output: string", runs=HOST, infer_shapes=same_shape)
 def decode_base64(texts: Array) -> Array:
-    return map_strings(_from_base64, texts)
+    bare = [t if len(t) % 4 else t.removesuffix(b"=").removesuffix(b"=") for t in texts.flat]
+    require(
+        not b"".join(bare).translate(None, _BASE64) and not (lengths_of(bare) % 4 == 1).any(),
+        "a string is not web-safe base64",
+        "use - and _ in place of + and /, and pad fully or not at all",
+    )
+    padded = b"==,".join([*bare, b""]).translate(_FROM_WEB_SAFE).split(b",")[:-1]
+    return strings(map(binascii.a2b_base64, padded), texts.shape)
 
 
 no_gradient("EncodeBase64", "DecodeBase64")

@@ -60,13 +60,24 @@ def _codec_name(encoding: str) -> str:
         ) from None
 
 
-def _after_mark(text: bytes, name: str) -> tuple[str, int]:
-    """The text after its byte order mark, and the mark's length. The default is big-endian."""
-    little = _BYTE_ORDER_MARKS[name]
-    skip = len(little) if text.startswith((little, little[::-1])) else 0
-    order = "le" if text.startswith(little) else "be"
-    # ICU reports a mark with nothing after it as this noncharacter.
-    return text[skip:].decode(f"{name}-{order}", _MARKING) or "\uffff" * bool(skip), skip
+def _after_mark(texts: Sequence[bytes], name: str) -> tuple[list[str], np.ndarray]:
+    """The texts, and the length of each one's byte order mark. Without one it is big-endian.
+
+    As in TensorFlow, the first text with several characters decides for the rest of the batch.
+    """
+    little, skips = _BYTE_ORDER_MARKS[name], np.zeros(len(texts), np.int64)
+    rows = []
+    for at, text in enumerate(texts):
+        codec = f"{name}-{'le' if text.startswith(little) else 'be'}"
+        row = text.decode(codec, _MARKING)
+        if row.startswith("\ufeff"):
+            # ICU reports a mark with nothing after it as this noncharacter.
+            row, skips[at] = row[1:] or "\uffff", len(little)
+        rows.append(row)
+        if len(row) > 1:
+            rows += [later.decode(codec, _MARKING) for later in texts[at + 1 :]]
+            break
+    return rows, skips
 
 
 def _legacy(texts: Sequence[bytes], name: str) -> list[str]:
@@ -98,8 +109,7 @@ def decode(texts: Sequence[bytes], encoding: str, with_offsets: bool = False) ->
     if name in _UNICODE:
         rows = [text.decode(name, _MARKING) for text in texts]
     elif name in _BYTE_ORDER_MARKS:
-        marked = [_after_mark(text, name) for text in texts]
-        rows, skips[:] = [row for row, _ in marked], [skip for _, skip in marked]
+        rows, skips = _after_mark(texts, name)
     else:
         rows = _legacy(texts, name)
     points = np.frombuffer("".join(rows).encode("utf-32-le", "surrogatepass"), "<i4")

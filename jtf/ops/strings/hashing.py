@@ -12,7 +12,7 @@ import numpy as np
 from farmhash import fingerprint64
 
 from jtf.ops.declare import ANY, HOST, Array, DType, TensorShape, dt, no_gradient, op, require
-from jtf.ops.strings.common import Fact, expect_rank, items, lengths_of, same_shape, scalar
+from jtf.ops.strings.common import Fact, expect_rank, map_strings, same_shape, scalar
 
 MASK = 2**64 - 1
 _MURMUR_SEED = 0xDECAFCAFFE
@@ -63,10 +63,10 @@ def _hash_one(function: WordHash, text: bytes) -> int:
 
 def _hash_each(function: WordHash, texts: Array) -> np.ndarray:
     flat = texts.ravel()
-    lengths = lengths_of(flat.tolist()).astype(np.uint64)
+    lengths = map_strings(len, flat, np.uint64)
     counts = lengths // 8 + 1
     hashes = np.empty(len(flat), np.uint64)
-    for count in np.unique(counts).tolist():
+    for count in np.flatnonzero(np.bincount(counts.view(np.int64))).tolist():
         alike = np.flatnonzero(counts == count)
         if len(alike) < _FEWEST_FOR_ARRAYS:
             hashes[alike] = [_hash_one(function, text) for text in flat[alike]]
@@ -88,7 +88,7 @@ def strong_hash(key: Sequence[int], text: bytes) -> int:
 
 def fingerprints(texts: Array) -> np.ndarray:
     """`fingerprint64` of each string, as uint64."""
-    return np.fromiter(map(fingerprint64, items(texts)), np.uint64, texts.size).reshape(texts.shape)
+    return map_strings(fingerprint64, texts, np.uint64)
 
 
 def strong_hashes(key: Sequence[int], texts: Array) -> np.ndarray:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -47,14 +48,14 @@ def join(inputs: Sequence[Array], *, separator: bytes = b"") -> Array:
     shapes = {part.shape for part in inputs if part.ndim} or {()}
     require(len(shapes) == 1, f"the inputs have different shapes: {sorted(shapes)}")
     (shape,) = shapes
-    columns = [items(np.broadcast_to(part, shape)) for part in inputs] or [[b""]]
+    columns: list[Any] = [np.broadcast_to(part, shape).flat for part in inputs] or [[b""]]
     return strings(map(separator.join, zip(*columns)), shape)
 
 
 def _join_rows(matrix: np.ndarray, separator: bytes) -> np.ndarray:
     rows, columns = matrix.shape
     # Tuples that zip reuses cost far less than a list for each of many short rows.
-    parts = zip(*matrix.T.tolist()) if 0 < columns < rows else matrix.tolist()
+    parts = zip(*[column.flat for column in matrix.T]) if 0 < columns < rows else matrix.tolist()
     return strings(map(separator.join, parts))
 
 
@@ -131,6 +132,27 @@ def _leading_empty(parts: list[bytes]) -> int:
     return len(parts)
 
 
+def _ranges(starts: Array, counts: Array) -> np.ndarray:
+    """The numbers of several ranges, one range after another."""
+    splits = splits_from(counts)
+    return np.arange(splits[-1]) + (starts - splits[:-1]).repeat(counts)
+
+
+def _windows(
+    tokens: Array, lengths: Array, width: int, left: list[bytes], right: list[bytes], glue: bytes
+) -> tuple[Array, Array]:
+    """Every run of `width` tokens in the padded rows, joined, and how many each row has."""
+    if width == 1:
+        return tokens, lengths
+    splits = splits_from(lengths + len(left) + len(right))
+    if left:
+        places = np.column_stack([splits_from(lengths)[:-1], np.cumsum(lengths)]).repeat(len(left))
+        tokens = np.insert(tokens, places, np.tile(strings(left + right), len(lengths)))
+    counts = np.maximum(np.diff(splits) - width + 1, 0)
+    starts = _ranges(splits[:-1], counts)
+    return _join_rows(tokens[starts[:, None] + np.arange(width)], glue), counts
+
+
 def _ngrams_shapes(data: Fact, splits: Fact) -> tuple[TensorShape, TensorShape]:
     expect_rank(data, 1, "data")
     expect_rank(splits, 1, "data_splits")
@@ -156,21 +178,27 @@ def ngrams(
         require_splits(splits.ravel(), data.size, "data_splits")
     if not data.size or not splits.size:
         return np.full(data.shape, b"", object), np.zeros_like(splits)
-    pads = [width - 1 if pad_width < 0 else min(pad_width, width - 1) for width in ngram_widths]
-    found: list[bytes] = []
-    ends = [0]
-    for row in rows_of(items(data), splits.ravel()):
-        for width, pad in zip(ngram_widths, pads):
-            padded = [left_pad] * pad + row + [right_pad] * pad if pad else row
-            if width == 1:
-                found += padded
-            elif width <= len(padded):
-                found += map(separator.join, zip(*[padded[skip:] for skip in range(width)]))
-        if preserve_short_sequences and row and len(found) == ends[-1]:
-            require(pad_width >= 0, "a short sequence needs ngram_widths or a pad_width")
-            found.append(separator.join([left_pad] * pad_width + row + [right_pad] * pad_width))
-        ends.append(len(found))
-    return strings(found), np.array(ends, splits.dtype).reshape(splits.shape)
+    tokens, lengths = data.ravel(), np.diff(splits.ravel()).astype(np.int64)
+    groups = []
+    for width in ngram_widths:
+        pad = width - 1 if pad_width < 0 else min(pad_width, width - 1)
+        groups.append(
+            _windows(tokens, lengths, width, [left_pad] * pad, [right_pad] * pad, separator)
+        )
+    if preserve_short_sequences:
+        is_short = (lengths > 0) & (sum(counts for _, counts in groups) == 0)
+        require(
+            pad_width >= 0 or not is_short.any(), "a short row needs ngram_widths or a pad_width"
+        )
+        rows = rows_of(items(tokens[is_short.repeat(lengths)]), splits_from(lengths[is_short]))
+        padded = ([left_pad] * pad_width + row + [right_pad] * pad_width for row in rows)
+        groups.append((strings(map(separator.join, padded)), is_short.astype(np.int64)))
+    new_splits = splits_from(sum((counts for _, counts in groups), np.zeros_like(lengths)))
+    found, starts = np.empty(new_splits[-1], object), new_splits[:-1]
+    for joined, counts in groups:
+        found[_ranges(starts, counts)] = joined
+        starts = starts + counts
+    return found, new_splits.astype(splits.dtype).reshape(splits.shape)
 
 
 no_gradient("StringJoin", "ReduceJoin")

@@ -3,10 +3,9 @@
 import contextlib
 import math
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from decimal import Decimal
 from fractions import Fraction
-from typing import Any
 
 import numpy as np
 
@@ -134,12 +133,11 @@ def _rounded_once(doubles: np.ndarray, texts: Sequence[bytes]) -> np.ndarray:
 def parse_numbers(texts: Sequence[bytes], dtype: DType, what: str = "the string") -> np.ndarray:
     """The vector of numbers that the texts spell, in the forms that C accepts."""
     storage = np.dtype(np.float64) if dtype.is_floating else dtype.numpy
-    convert: Callable[[bytes], Any] = float if dtype.is_floating else int
     joined, values = b"".join(texts), None
     # Apart from these two characters, whatever Python reads as a number C reads alike.
     if b"_" not in joined and not (dtype.is_unsigned and b"-" in joined):
         with contextlib.suppress(ValueError, OverflowError):
-            values = np.fromiter(map(convert, texts), storage, len(texts))
+            values = np.array(texts, object).astype(storage)
     if values is None:
         parsed = [(_float if dtype.is_floating else _integer)(text, dtype) for text in texts]
         if None in parsed:

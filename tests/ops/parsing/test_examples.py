@@ -76,6 +76,11 @@ def parse_sequences(records, may_be_missing=True, shape=(2,)):
     )
 
 
+def without_outer_splits(outputs):
+    """For a single record, TensorFlow leaves these uninitialised."""
+    return [group for at, group in enumerate(outputs) if at not in (5, 12)]
+
+
 test_ops = op_tests({
     "batch": parse(RECORDS, **EVERY_KIND),
     "large batch": parse(RECORDS * 40, **EVERY_KIND),
@@ -106,8 +111,8 @@ test_ops = op_tests({
         num_sparse=1, sparse_keys=["b"], dense_keys=["a"], sparse_types=["float32"],
         dense_shapes=[[2]]),
     "sequences": parse_sequences(SEQUENCES),
-    "one sequence": parse_sequences(SEQUENCES[0]),
-    "empty sequence": parse_sequences(b""),
+    "one sequence": parse_sequences(SEQUENCES[0]).comparing(without_outer_splits),
+    "empty sequence": parse_sequences(b"").comparing(without_outer_splits),
     "required list": parse_sequences(SEQUENCES, may_be_missing=False),
     "wrong step": parse_sequences(SEQUENCES, shape=(1,)),
     "context with no kind": parse_sequences([example(a=None)]),

@@ -94,6 +94,7 @@ test_editing = op_tests({
     "substr of characters": substr(ACCENTS, [1, -3, 3, 0], [2, 9, 1, 2], "UTF8_CHAR"),
     "substr from the end": substr(ACCENTS, -3, 2, "UTF8_CHAR"),
     "substr of minus one character": substr(ACCENTS, 1, -1, "UTF8_CHAR"),
+    **{f"substr {pos} {n}": substr(ACCENTS, pos, n) for pos in (-3, 1) for n in (-1, 0, 2, 3)},
     "substr broadcasts": substr(strings([["abc"], ["defg"]]), [0, 2], [1, 2]),
     "substr past the end": substr(ACCENTS, 4, 1),
     "encode": Case("EncodeBase64", input=AWKWARD),
@@ -118,6 +119,7 @@ test_joining = op_tests({
     "ngrams": ngrams([1, 2, 3], 0),
     "ngrams fully padded": ngrams([3, 2], -1),
     "short ngrams kept": ngrams([5], 1, preserve=True),
+    "short ngrams with no widths": ngrams([], 2, preserve=True),
     "bad splits": ngrams([2], 0, splits=(0, 3)),
 })  # fmt: skip
 
@@ -148,7 +150,8 @@ test_regex = op_tests({
     "missing group": replace("(a)", r"\2"),
     "bad escape": replace("a", r"<\q>"),
     "look-ahead": replace("a(?=b)", ""),
-    "from tensors": Case("RegexReplace", input=GRID, pattern=strings("."), rewrite=strings(r"\0\0")),
+    "from tensors": Case("RegexReplace", input=GRID, pattern=strings("."),
+                         rewrite=strings(r"\0\0")),
     "match": Case("StaticRegexFullMatch", input=GRID, pattern="[a-e].?"),
     "match from tensor": Case("RegexFullMatch", input=ACCENTS, pattern=strings(".{5}")),
 })  # fmt: skip

@@ -37,6 +37,8 @@ test_ops = op_tests({
         for name in ("UTF-8", "UTF-16-BE", "UTF-16LE", "UTF-32-LE", "US-ASCII", "ISO-8859-1")
     },
     "byte order marks": decode([b"\xff\xfea\0b\0", b"\xfe\xff\0a", b"\0a", b"\xff\xfe"], "UTF-16"),
+    "only a mark": decode([b"", b"\xfe\xff"], "UTF-16"),
+    "no mark": decode([b"\0a", b"\xff\xfeb\0"], "UTF-16"),
     "utf-32 mark": decode([b"\xff\xfe\0\0a\0\0\0b\0\0\0", b"\0\0\0a"], "UTF-32"),
     "lone surrogates": decode([b"\xd8\0\0a\xdc\0\xd8\0a"], "UTF-16-BE"),
     "shift_jis": decode([b"\x5c\x82\xa0\x1a\xb1\xfdz"], "shift_jis"),
