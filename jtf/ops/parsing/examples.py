@@ -48,7 +48,7 @@ class Wanted(NamedTuple):
     ragged_types: Sequence[DType] = ()
     split_types: Sequence[DType] = ()
 
-    def select(self, records: Array, section: str = "features") -> dict[bytes, list[Any]]:
+    def select(self, records: Array, section: str, skips_empty: bool = False) -> dict[bytes, list[Any]]:
         require(records.ndim <= 1, "serialized must be a scalar or a vector")
         require(
             len(self.sparse_keys) == len(self.sparse_types)
@@ -58,7 +58,8 @@ class Wanted(NamedTuple):
         )
         keys = [*self.sparse_keys, *self.dense_keys, *self.ragged_keys]
         require(len(set(keys)) == len(keys), "a feature is asked for twice")
-        return features.select(items(records), keys, section)
+        skipping = (self.dense_keys if records.ndim else keys) if skips_empty else ()
+        return features.select(items(records), keys, section, skipping)
 
 
 def transposed(rows: Sequence[Sequence[Any]], width: int) -> Groups:
@@ -109,7 +110,7 @@ def _variable_length(column: Column, key: bytes, shape: TensorShape, padding: Ar
 
 def _dense(
     found: list[Any],
-    absent: list[Any],
+   
     key: bytes,
     dtype: DType,
     shape: TensorShape,
@@ -124,7 +125,7 @@ def _dense(
         f"the default of feature {key!r} has shape {list(default.shape)}, not {dims}",
     )
     is_whole = all(found)
-    rows = range(len(found)) if is_whole else [at for at, x in enumerate(found) if x not in absent]
+    rows = range(len(found)) if is_whole else [at for at, x in enumerate(found) if x is not None]
     values, lengths = features.column(found if is_whole else [found[at] for at in rows], key, dtype)
     require_lengths(lengths, math.prod(dims), key)
     values = values.reshape(len(rows), *dims)
@@ -144,15 +145,14 @@ def parse_features(
     records: Array, wanted: Wanted, defaults: Sequence[Array], *, empty_is_absent: bool = True
 ) -> Groups:
     """The outputs of ParseExampleV2. A Feature with no list at all may count as absent."""
-    found = wanted.select(records)
-    absent = [None, b""] if empty_is_absent else [None]
+    found = wanted.select(records, "features", empty_is_absent)
     sparse_parts, dense_values, ragged_parts = [], [], []
     for key, dtype in zip(wanted.sparse_keys, wanted.sparse_types):
         values, lengths = features.column(found[key], key, dtype)
         shape = len(lengths), lengths.max(initial=0)
         sparse_parts.append(sparse(row_indices(lengths), values, shape, records.ndim == 1))
     for key, *layout in zip(wanted.dense_keys, wanted.dense_types, wanted.dense_shapes, defaults):
-        values = _dense(found[key], absent, key, *layout)
+        values = _dense(found[key], key, *layout)
         dense_values.append(values.reshape(records.shape + values.shape[1:]))
     for key, dtype, split_type in zip(wanted.ragged_keys, wanted.ragged_types, wanted.split_types):
         values, lengths = features.column(found[key], key, dtype)

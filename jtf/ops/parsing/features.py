@@ -9,7 +9,7 @@ one ends.
 import os
 from collections.abc import Sequence
 from functools import cache
-from itertools import repeat
+from itertools import compress, repeat
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -77,7 +77,7 @@ def _parse(view: str, data: bytes) -> Any:
 
 @cache
 def _end_of_record(section: str) -> bytes:
-    entries = {"keys": [_END_KEY], "values": [b""]}
+    entries = {"keys": [_END_KEY], "values": [_END_KEY]}
     return _view("Record")(**{section: {"entries": entries}}).SerializeToString()
 
 
@@ -88,14 +88,20 @@ def _end_of_feature(dtype: DType) -> bytes:
 
 
 def select(
-    records: Sequence[bytes], keys: Sequence[bytes], section: str = "features"
+    records: Sequence[bytes], keys: Sequence[bytes], section: str, skipping_empty: Sequence[bytes]
 ) -> dict[bytes, list[Any]]:
-    """For each key, its serialised value in each record, or None. The last of a key counts."""
+    """For each key, its serialised value in each record, or None. The last of a key counts.
+
+    For the keys in `skipping_empty`, a Feature of no kind is as good as absent.
+    """
     record = _parse("Record", _end_of_record(section).join(records))
     entries = getattr(record, section).entries
     names, values = entries.keys[:], entries.values[:]
     if len(names) != len(values):
         raise _malformed()
+    if skipping_empty and not all(values):
+        kept = [bool(value) or name not in skipping_empty for name, value in zip(names, values)]
+        names, values = list(compress(names, kept)), list(compress(values, kept))
     if len(records) == 1:
         found = dict(zip(names, values))
         return {key: [found.get(key)] for key in keys}

@@ -126,6 +126,7 @@ def substr(texts: Array, pos: Array, count: Array, *, unit: Unit = "BYTE") -> Ar
     flat, pos, count = items(texts), pos.ravel(), count.ravel().astype(np.int64)
     joined, bounds = b"".join(flat), splits_from(lengths_of(flat))
     if unit == "UTF8_CHAR":
+        check((pos >= 0) | (count >= 0), "pos {} and len {} cannot both be negative", pos, count)
         is_start = np.append(_starts_character(joined), True)
         is_start[bounds] = True
         offsets = np.flatnonzero(is_start)

@@ -63,20 +63,22 @@ def _codec_name(encoding: str) -> str:
 def _after_mark(texts: Sequence[bytes], name: str) -> tuple[list[str], np.ndarray]:
     """The texts, and the length of each one's byte order mark. Without one it is big-endian.
 
-    As in TensorFlow, the first text with several characters decides for the rest of the batch.
+    As in TensorFlow, a text of more than one UTF-16 unit decides the order of those after it in
+    the batch, until one is cut short.
     """
     little, skips = _BYTE_ORDER_MARKS[name], np.zeros(len(texts), np.int64)
-    rows = []
+    rows, decided = [], ""
     for at, text in enumerate(texts):
-        codec = f"{name}-{'le' if text.startswith(little) else 'be'}"
+        codec = decided or f"{name}-{'le' if text.startswith(little) else 'be'}"
         row = text.decode(codec, _MARKING)
-        if row.startswith("\ufeff"):
+        if not decided and row.startswith("\ufeff"):
             # ICU reports a mark with nothing after it as this noncharacter.
             row, skips[at] = row[1:] or "\uffff", len(little)
         rows.append(row)
-        if len(row) > 1:
-            rows += [later.decode(codec, _MARKING) for later in texts[at + 1 :]]
-            break
+        if len(text) % len(little):
+            decided = ""
+        elif len(row) > 1 or row > "\uffff":
+            decided = codec
     return rows, skips
 
 

@@ -36,10 +36,9 @@ _NAN_WITH_PAYLOAD = re.compile(rb"\s*([+-]?nan)\(\w*\)\s*", re.I)
 
 
 def as_doubles(values: Array) -> np.ndarray:
-    """Floats widened as TensorFlow widens them to print, which flushes float32's subnormals."""
+    """Floats widened as TensorFlow widens them to print, which flushes subnormals."""
     wide = values.astype(np.float64).ravel()
-    if values.dtype != np.float64:
-        wide[abs(wide) < np.finfo(np.float32).tiny] *= 0
+    wide[abs(wide) < np.finfo(np.float64 if values.itemsize == 8 else np.float32).tiny] *= 0
     return wide
 
 

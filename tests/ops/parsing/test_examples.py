@@ -92,6 +92,7 @@ test_ops = op_tests({
     "unpacked": parse([example(a=UNPACKED_INTEGERS)] * 2, [("a", [2], i64([]))]),
     "markers as data": parse([MARKERS] * 3, sparse=[("a", "int64"), ("b", "float32")]),
     "no kind takes the default": parse([example(b=None)], [("b", [], f32(3))]),
+    "no kind hides nothing": parse([example(b=[1.0]) + example(b=None)], [("b", [], f32(3))]),
     "empty list does not": parse([example(b=NO_FLOATS)], [("b", [], f32(3))]),
     "required": parse(RECORDS, [("a", [2], i64([]))]),
     "wrong count": parse(RECORDS, [("b", [1], f32([0]))]),

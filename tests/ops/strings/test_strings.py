@@ -95,6 +95,7 @@ test_editing = op_tests({
     "substr from the end": substr(ACCENTS, -3, 2, "UTF8_CHAR"),
     "substr of minus one character": substr(ACCENTS, 1, -1, "UTF8_CHAR"),
     **{f"substr {pos} {n}": substr(ACCENTS, pos, n) for pos in (-3, 1) for n in (-1, 0, 2, 3)},
+    "substr of nothing from the end": substr(ACCENTS, -1, -1, "UTF8_CHAR"),
     "substr broadcasts": substr(strings([["abc"], ["defg"]]), [0, 2], [1, 2]),
     "substr past the end": substr(ACCENTS, 4, 1),
     "encode": Case("EncodeBase64", input=AWKWARD),
