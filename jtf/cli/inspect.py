@@ -13,7 +13,6 @@ from jtf.core.graph import CALL, Function, nested_nodes
 from jtf.runtime.loading import Model
 from jtf.runtime.loading.signature import describe
 from jtf.runtime.loading.source import Source
-from jtf.runtime.loading.state import variable_cells
 
 
 def run(options: Namespace) -> None:
@@ -22,7 +21,7 @@ def run(options: Namespace) -> None:
     names = list(model.signatures)
     if options.signature or options.feed or options.fetch:
         names = [signature_named(model, options.signature).name]
-    _print_header(source)
+    _print_header(model)
     for name in names:
         print(f"\nsignature {name}")
         try:
@@ -37,7 +36,8 @@ def run(options: Namespace) -> None:
             print(f"  {node.name} = {node.op}({', '.join(node.input)})")
 
 
-def _print_header(source: Source) -> None:
+def _print_header(model: Model) -> None:
+    source = model.source
     version = source.meta_graph.meta_info_def.tensorflow_version
     print(f"{source.kind} {source.path}" + (f", from TensorFlow {version}" if version else ""))
     if source.tag_sets:
@@ -46,7 +46,7 @@ def _print_header(source: Source) -> None:
         _print_row("tags", ",".join(ours) + (f" (others: {' | '.join(others)})" if others else ""))
     graph = source.meta_graph.graph_def
     _print_row("graph", f"{len(graph.node):,} nodes, {len(graph.library.function):,} functions")
-    if shapes := [cell.declared_shape for _, cell in variable_cells(source)]:
+    if shapes := [variable.shape for variable in model.variables.values()]:
         count = sum(math.prod(shape) for shape in shapes if shape.is_fully_defined())
         _print_row("variables", f"{len(shapes):,}, holding {count:,} values")
 

@@ -91,7 +91,11 @@ class Builder(ABC):
         if any(value.node.serial > node.serial for value in node.inputs):
             # Reads of references were added just now, and must come before their consumer.
             node = node.replace()
-        self.nodes[node.name] = node
+        self.nodes[node.name] = self.finished(node, node_def)
+
+    def finished(self, node: Node, node_def: Any) -> Node:
+        """A subclass's last change to a node, before anything uses it."""
+        return node
 
     def controls(self, edges: Sequence[str]) -> tuple[Node, ...]:
         names = [source_of(edge) for edge in edges if not self.is_supplied(edge)]

@@ -14,7 +14,8 @@ from jtf.core.resources import ResourceStore
 from jtf.core.shapes import UNKNOWN_SHAPE
 from jtf.formats.attrs import decode_attr, decode_attrs
 from jtf.formats.graphs.builder import Builder, output_args
-from jtf.formats.graphs.order import NodeTable, malformed, source_of
+from jtf.formats.graphs.gradients import GRADIENT_FUNCTION, GRADIENT_NAME, SavedGradients, missing_gradient
+from jtf.formats.graphs.order import NodeTable, malformed, source_of, split_tensor_name
 from jtf.formats.tensors import decode_dtype
 
 OUTPUT_NAMES = "_output_names"
@@ -52,6 +53,7 @@ class Library:
         self.whole = whole
         self.definitions = {each.signature.name: each for each in graph_def.library.function}
         self._instances: dict[Hashable, LibraryFunction] = {}
+        self.gradients: SavedGradients | None = None
         self._producer = graph_def.versions.producer
 
     def function(self, name: str, attrs: Attrs) -> "LibraryFunction":
@@ -77,6 +79,8 @@ class Library:
             private = {name: value for name, value in attrs.items() if name.startswith("_")}
             signature = {"Tin": function.input_dtypes, "Tout": function.output_dtypes}
             return CALL, {"f": function, **signature, **private}
+        if GRADIENT_NAME in attrs and not self.whole and not op.endswith("PartitionedCall"):
+            attrs[GRADIENT_FUNCTION] = missing_gradient(str(attrs[GRADIENT_NAME]))
         if self._has_no_scalar_shape(op) and attrs.get("shape", ()) == ():
             attrs["shape"] = UNKNOWN_SHAPE
         if registry.is_registered(op):
@@ -180,12 +184,39 @@ class _BodyBuilder(Builder):
         results = [self._result_edge(arg.name) for arg in definition.signature.output_arg]
         kept = [f"^{name}" for name in sorted(definition.control_ret.values())]
         kept += [f"^{node.name}" for node in self.table.node_defs if self._always_runs(node.op)]
-        self.build([*results, *kept])
+        self.build([*self._gradient_captures(), *results, *kept])
         return Body(
             inputs=[value for values in self.arguments.values() for value in values],
             outputs=[self.read(value) for edge in results for value in self.values(edge)],
             targets=self.controls(kept),
         )
+
+    def _saved_gradient(self, node_def: Any) -> tuple[str, dict[int, tuple[str, int]]] | None:
+        """The node's gradient function, and the node and port of each tensor that it captures."""
+        gradients = self.function.library.gradients
+        if not gradients or not (name := gradients.function_name(node_def)):
+            return None
+        captures = gradients.captured_tensors(name)
+        if any(each.concrete_function != self.function.name for each in captures.values()):
+            return None
+        return name, {number: split_tensor_name(each.name) for number, each in captures.items()}
+
+    def _gradient_captures(self) -> list[str]:
+        """Nothing else may need these nodes. They precede their gradient's node in the file."""
+        found = filter(None, map(self._saved_gradient, self.table.node_defs))
+        names = [name for _, captures in found for name, _ in captures.values()]
+        return [f"^{name}" for name in names if name in self.table]
+
+    def finished(self, node: Node, node_def: Any) -> Node:
+        library = self.function.library
+        if not library.gradients or not (saved := self._saved_gradient(node_def)):
+            return node
+        known = {name: self.nodes[name].outputs for name, _ in saved[1].values() if name in self.nodes}
+        known |= {**self.arguments, node.name: list(node.inputs)}
+        if any(port >= len(known.get(name, ())) for name, port in saved[1].values()):
+            return node
+        captures = {number: known[name][port] for number, (name, port) in saved[1].items()}
+        return library.gradients.attached(node, library.function(saved[0], {}), captures)
 
     def _result_edge(self, name: str) -> str:
         if name not in self.function.definition.ret:

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any
 
 from jtf.core.errors import NotFoundError
+from jtf.core.graph import Function
 from jtf.runtime.loading.graph_signatures import (
     DEFAULT_SIGNATURE,
     Tensors,
@@ -16,6 +17,7 @@ from jtf.runtime.loading.graph_signatures import (
 from jtf.runtime.loading.signature import Signature, describe
 from jtf.runtime.loading.source import PathLike, Source
 from jtf.runtime.loading.state import Initializers, restore
+from jtf.runtime.loading.variables import graph_gradients, graph_variables
 
 
 def load(
@@ -70,13 +72,15 @@ class Signatures(Mapping[str, Any]):
 
 
 class Model:
-    """A loaded model. Its signatures share its variables and tables."""
+    """A loaded model. Its `signatures` share its tables and its `variables`, a dict by name."""
 
     def __init__(
         self, source: Source, inputs: Tensors | None = None, outputs: Tensors | None = None
     ) -> None:
         self.source = source
         self.initializers = Initializers(source)
+        self.variables = graph_variables(source)
+        source.importer.library.gradients = graph_gradients(source)
         names = signature_names(source.meta_graph)
         is_chosen = inputs is not None or outputs is not None
         self._chosen = self.prune(inputs, outputs) if is_chosen else None
@@ -88,11 +92,18 @@ class Model:
         listed = self.source.meta_graph.signature_def
         if name == DEFAULT_SIGNATURE and (self._chosen or name not in listed):
             return self._chosen or self.prune()
-        return listed_signature(name, listed[name], self.source.importer, self.initializers.run_for)
+        return listed_signature(name, listed[name], self.source.importer, self._prepare)
+
+    def _prepare(self, function: Function) -> None:
+        """Being a method, this also keeps the Variables alive for as long as any signature is."""
+        self.initializers.run_for(function)
+
+    def _trackable_children(self) -> Mapping[str, Any]:
+        return self.variables
 
     def prune(self, inputs: Tensors | None = None, outputs: Tensors | None = None) -> Signature:
         """A signature between any tensors of the graph, named as for `load`."""
-        return chosen_signature(inputs, outputs, self.source.importer, self.initializers.run_for)
+        return chosen_signature(inputs, outputs, self.source.importer, self._prepare)
 
     @property
     def default_name(self) -> str | None:

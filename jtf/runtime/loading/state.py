@@ -21,6 +21,7 @@ from jtf.formats.models import metagraph
 from jtf.formats.models.messages import META_GRAPH, SAVED_MODEL
 from jtf.runtime.loading.source import PathLike, Source
 from jtf.runtime.loading.stepwise import run_stepwise
+from jtf.runtime.loading.variables import variable_cells
 
 
 def saved_variables(source: Source) -> Path | None:
@@ -63,14 +64,6 @@ def restore(source: Source, checkpoint: PathLike | None) -> None:
         run_stepwise(function, [np.array(os.fsencode(prefix), object)])
     else:
         _restore_by_name(source, open_checkpoint(prefix, store.files))
-
-
-def variable_cells(source: Source) -> Iterator[tuple[str, VariableCell]]:
-    """Each variable in the graph, with the name of its node."""
-    names = [n.name for n in source.importer.table.node_defs if n.op in metagraph.VARIABLE_OPS]
-    for name, node in zip(names, source.importer.function("variables", targets=names).targets):
-        if isinstance(node.own, VariableCell):
-            yield name, node.own
 
 
 def _restore_by_name(source: Source, checkpoint: Checkpoint) -> None:
