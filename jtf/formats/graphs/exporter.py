@@ -11,11 +11,15 @@ from jtf.core.dtypes import DType
 from jtf.core.graph import ARGUMENT, CALL, Attrs, Function, Node, Value, nested_nodes
 from jtf.formats.attrs import encode_attr, is_encodable
 from jtf.formats.graphs.builder import READ_REF
+from jtf.formats.graphs.gradients import GRADIENT_FUNCTION, GRADIENT_NAME, GRADIENT_PORTS
 from jtf.formats.graphs.library import OUTPUT_NAMES, LibraryFunction, output_names
-from jtf.formats.tensors import encode_tensor
+from jtf.formats.tensors import encode_shape, encode_tensor
 
 PRODUCER = 2474
 """The GraphDef version of TensorFlow 2.22."""
+
+# Attributes of a function's argument: its TensorShape, and the VariableCell that it will be.
+ARGUMENT_SHAPE, HANDLE_DATA = "_shape", "_handle_data"
 
 
 def export_graph(function: Function, original: Any = None) -> Any:
@@ -53,7 +57,7 @@ class _Namer:
         return name
 
 
-def _node_namer(taken: Iterable[str] = ()) -> _Namer:
+def node_namer(taken: Iterable[str] = ()) -> _Namer:
     return _Namer("A-Za-z0-9.", r"A-Za-z0-9_./>\-", taken)
 
 
@@ -91,11 +95,15 @@ class Exporter:
                     getattr(self.graph_def, field.name).CopyFrom(value)
         taken = [each.signature.name for each in self.graph_def.library.function]
         self._function_namer = _Namer("A-Za-z_", "A-Za-z0-9_", [*taken, *registry.op_names()])
-        self._node_namer = _node_namer()
+        self._node_namer = node_namer()
         self._function_names: dict[Function, str] = {}
         self._pending: list[Function] = []
         self.names: dict[Node, str] = {}
         """The name in `graph_def` of each node outside the library."""
+        self.with_gradients: list[tuple[str, str, str, Node]] = []
+        """For each node with a custom gradient: that gradient's label, the names of its function
+        and of the node, and the node."""
+        self._gradient_numbers = itertools.count()
 
     def tensor_name(self, value: Value) -> str:
         """The name in `graph_def` of a value outside the library."""
@@ -148,7 +156,8 @@ class Exporter:
     def _fill_node(
         self, node_def: Any, node: Node, names: dict[Node, str], edge: Callable[[Value], str]
     ) -> None:
-        op, attrs = node.op, dict(node.attrs)
+        op = node.op
+        attrs = {k: v for k, v in node.attrs.items() if k not in (GRADIENT_FUNCTION, GRADIENT_PORTS)}
         if op == ARGUMENT:
             op, attrs["dtype"] = "Placeholder", attrs.pop("T")
         elif op == "Const" and attrs["dtype"].is_quantized:
@@ -175,9 +184,9 @@ class Exporter:
         arg_namer = _Namer("a-z", "a-z0-9_", _result_names(function))
         names = {value.node: arg_namer.claim(value.node.name.lower()) for value in function.inputs}
         for value in function.inputs:
-            signature.input_arg.add(name=names[value.node], type=value.dtype.as_datatype_enum)
-        nodes, node_namer = _stored_nodes(function), _node_namer(arg_namer.taken)
-        names |= {node: node_namer.claim(node.name) for node in nodes}
+            _add_argument(definition, names[value.node], value)
+        nodes, namer = _stored_nodes(function), node_namer(arg_namer.taken)
+        names |= {node: namer.claim(node.name) for node in nodes}
 
         def edge(value: Value) -> str:
             value = _unread(value)
@@ -185,7 +194,11 @@ class Exporter:
             return name if value.node.op == ARGUMENT else f"{name}:{self._port_name(value)}"
 
         for node in nodes:
-            self._fill_node(definition.node_def.add(), node, names, edge)
+            self._fill_node(node_def := definition.node_def.add(), node, names, edge)
+            if node.op == "IdentityN" and GRADIENT_FUNCTION in node.attrs:
+                label = f"CustomGradient-jtf-{next(self._gradient_numbers)}"
+                node_def.attr[GRADIENT_NAME].s = label.encode()
+                self.with_gradients.append((label, signature.name, names[node], node))
         results = zip(_result_names(function), function.outputs, _result_dtypes(function))
         for name, value, dtype in results:
             signature.output_arg.add(name=name, type=dtype.as_datatype_enum)
@@ -205,6 +218,16 @@ class Exporter:
             names = output_names(node)
         name = names[value.port]
         return f"{name}:{value.port - names.index(name)}"
+
+
+def _add_argument(definition: Any, name: str, value: Value) -> None:
+    args, attrs = definition.signature.input_arg, value.node.attrs
+    if ARGUMENT_SHAPE in attrs:
+        shapes = encode_attr((attrs[ARGUMENT_SHAPE],))
+        definition.arg_attr[len(args)].attr["_output_shapes"].CopyFrom(shapes)
+    arg = args.add(name=name, type=value.dtype.as_datatype_enum)
+    if cell := attrs.get(HANDLE_DATA):
+        arg.handle_data.add(dtype=cell.dtype.as_datatype_enum, shape=encode_shape(cell.declared_shape))
 
 
 def _result_names(function: Function) -> list[str]:

@@ -9,6 +9,7 @@ from jtf.core.errors import InvalidArgumentError
 
 MERGES = frozenset({"Merge", "RefMerge"})
 NEXT_ITERATIONS = frozenset({"NextIteration", "RefNextIteration"})
+TF1_CONTROL_FLOW = MERGES | {"Switch", "RefSwitch", "Enter", "RefEnter"}
 
 
 def malformed(cause: str) -> InvalidArgumentError:

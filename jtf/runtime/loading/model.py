@@ -3,7 +3,7 @@
 import html
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 from jtf.core.errors import NotFoundError
 from jtf.core.graph import Function
@@ -38,10 +38,7 @@ def load(
         checkpoint: The prefix or folder of a checkpoint. By default, the model's own.
         trusted: Lets the model write files, and read those outside its folder.
     """
-    model = Model(Source(path, tags, trusted), inputs, outputs)
-    restore(model.source, checkpoint)
-    model.initializers.run_main()
-    return model
+    return Model(Source(path, tags, trusted), inputs, outputs).restored(checkpoint)
 
 
 class Signatures(Mapping[str, Any]):
@@ -83,15 +80,20 @@ class Model:
         source.importer.library.gradients = graph_gradients(source)
         names = signature_names(source.meta_graph)
         is_chosen = inputs is not None or outputs is not None
-        self._chosen = self.prune(inputs, outputs) if is_chosen else None
+        self.chosen = self.prune(inputs, outputs) if is_chosen else None
         if is_chosen or not (names or source.meta_graph.HasField("object_graph_def")):
             names = sorted({*names, DEFAULT_SIGNATURE})
         self.signatures: Mapping[str, Signature] = Signatures(names, self._signature)
 
+    def restored(self, checkpoint: PathLike | None = None) -> Self:
+        restore(self.source, checkpoint)
+        self.initializers.run_main()
+        return self
+
     def _signature(self, name: str) -> Signature:
         listed = self.source.meta_graph.signature_def
-        if name == DEFAULT_SIGNATURE and (self._chosen or name not in listed):
-            return self._chosen or self.prune()
+        if name == DEFAULT_SIGNATURE and (self.chosen or name not in listed):
+            return self.chosen or self.prune()
         return listed_signature(name, listed[name], self.source.importer, self._prepare)
 
     def _prepare(self, function: Function) -> None:

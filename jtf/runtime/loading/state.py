@@ -56,14 +56,18 @@ def restore(source: Source, checkpoint: PathLike | None) -> None:
     # The same resources, through nodes that may read the checkpoint's folder.
     store = ResourceStore(source.access_to(folder))
     store.resources = source.store.resources
-    saver = source.meta_graph.saver_def
-    if source_of(saver.restore_op_name) in source.importer.table:
-        importer = Importer(source.meta_graph.graph_def, store)
-        feeds, targets = [saver.filename_tensor_name], [saver.restore_op_name]
-        function = importer.function("restore", feeds, targets=targets)
+    if function := restore_function(source, Importer(source.meta_graph.graph_def, store)):
         run_stepwise(function, [np.array(os.fsencode(prefix), object)])
     else:
         _restore_by_name(source, open_checkpoint(prefix, store.files))
+
+
+def restore_function(source: Source, importer: Importer) -> Function | None:
+    """The graph's own way to restore itself, given a checkpoint's prefix."""
+    saver = source.meta_graph.saver_def
+    if source_of(saver.restore_op_name) not in importer.table:
+        return None
+    return importer.function("restore", [saver.filename_tensor_name], targets=[saver.restore_op_name])
 
 
 def _restore_by_name(source: Source, checkpoint: Checkpoint) -> None:

@@ -10,12 +10,11 @@ from jtf.compile.support import bound_kernel
 from jtf.core import registry
 from jtf.core.errors import ResourceExhaustedError
 from jtf.core.graph import CALL, Function, Node
-from jtf.formats.graphs.order import MERGES
+from jtf.formats.graphs.order import TF1_CONTROL_FLOW
 
 MAX_CALL_DEPTH = 100
 CALLS = frozenset({CALL, "PartitionedCall", "StatefulPartitionedCall"})
 
-_TF1_CONTROL_FLOW = MERGES | {"Switch", "RefSwitch", "Enter", "RefEnter"}
 _SKIPPED: Any = object()
 
 
@@ -29,7 +28,7 @@ def run_stepwise(function: Function, args: Sequence[Any] = (), depth: int = 0) -
         raise ResourceExhaustedError.because(
             f"function '{function.name}' is nested deeper than the limit of {MAX_CALL_DEPTH} calls"
         )
-    if any(node.op in _TF1_CONTROL_FLOW for node in function.nodes):
+    if any(node.op in TF1_CONTROL_FLOW for node in function.nodes):
         return program_for(function)(args)
     results = {value.node: [arg] for value, arg in zip(function.inputs, args)}
 

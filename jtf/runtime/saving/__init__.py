@@ -1,0 +1,1 @@
+"""Writing SavedModels that TensorFlow can load."""
