@@ -47,9 +47,6 @@ class Checkpoint(Trackable):
         vars(self).update(kwargs if root is None else {**kwargs, "root": root})
         vars(self)["_has_root"] = root is not None
 
-    def __setattr__(self, name: str, value: Any) -> None:
-        super().__setattr__(name, late.attached(self, name, value))
-
     def _trackable_children(self) -> dict[str, Any]:
         return (members(vars(self)["root"]) if self._has_root else {}) | vars(self)
 

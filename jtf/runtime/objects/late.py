@@ -36,6 +36,14 @@ def attached(holder: Any, name: str, value: Any) -> Any:
     return _awaited[id(holder)].pop(name)(value)
 
 
+def _set_attribute(holder: Any, name: str, value: Any) -> None:
+    object.__setattr__(holder, name, attached(holder, name, value))
+
+
+# Until a checkpoint is in use, and so this module, setting an attribute needs no attention.
+Module.__setattr__ = Trackable.__setattr__ = _set_attribute  # type: ignore[assignment]
+
+
 def _store(holder: Any, name: str, value: Any) -> None:
     if isinstance(holder, list):
         list.__setitem__(holder, int(name), value)
