@@ -150,7 +150,8 @@ class _Order:
 
 
 def _require_savable(node: Node) -> None:
-    if node.op.startswith("_") and node.op != CALL and not node.op.startswith(_TENSORFLOW_PRIVATE_OPS):
+    is_private = node.op.startswith("_") and not node.op.startswith((CALL, *_TENSORFLOW_PRIVATE_OPS))
+    if is_private or isinstance(node.own, Captured):
         raise _cannot_save(node, "it runs Python or JAX code, which TensorFlow has no op for")
     if registry.is_registered(node.op) and any(a.is_ref for a in registry.definition(node.op).inputs):
         raise _cannot_save(node, "a function in a SavedModel cannot take a TF1 reference")

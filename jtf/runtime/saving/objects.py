@@ -2,7 +2,7 @@
 
 import inspect
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -38,7 +38,6 @@ from jtf.runtime.tensor import EagerTensor
 from jtf.runtime.variables import Variable, variable_of
 
 _IDENTIFIERS = {Signatures: SIGNATURE_MAP, list: LIST, tuple: TUPLE, Mapping: DICT}
-_ANYTHING = inspect.getfullargspec(lambda *args, **kwargs: None)
 _HANDLE, _TEXT = TensorSpec([], dt.resource), TensorSpec([], dt.string)
 
 
@@ -90,7 +89,7 @@ class ObjectWriter:
             saved.asset.asset_file_def_index = self.assets.index(value)
         elif isinstance(value, PolymorphicFunction):
             saved.function.concrete_functions.extend(map(self._add_trace, self._traces[number]))
-            saved.function.function_spec.CopyFrom(_function_spec(value))
+            saved.function.function_spec.CopyFrom(_function_spec(value.python_function, value.input_signature))
         elif isinstance(value, ConcreteFunction) and self._traces[number]:
             keywords = [tensor.name.removesuffix(":0") for tensor in value.inputs]
             count = len(keywords) if value.structured_input_signature[0] or len(keywords) == 1 else 0
@@ -135,7 +134,7 @@ class ObjectWriter:
             INITIALIZE: self._add_function(table_initializer(table), ((), {}), done, [table]),
         }
         for method, function in methods.items():
-            spec = proto.FunctionSpec(fullargspec=encode_structure(_ANYTHING))
+            spec = _function_spec(lambda: None)
             child = self._append(function={"concrete_functions": [function], "function_spec": spec})
             saved.children.add(node_id=child, local_name=method)
         if has_values:
@@ -231,16 +230,16 @@ def _describe_bare(saved: Any, name: str, keywords: Sequence[str], positional: i
     bare.argument_keywords.extend(keywords)
 
 
-def _function_spec(function: PolymorphicFunction) -> Any:
+def _function_spec(function: Callable[..., Any], input_signature: Any = None) -> Any:
     def bare() -> None: ...
 
     # getfullargspec keeps `self` and looks at wrappers, unless it is given the signature.
-    bare.__signature__ = inspect.signature(function.python_function)  # type: ignore[attr-defined]
+    bare.__signature__ = inspect.signature(function)  # type: ignore[attr-defined]
     spec = inspect.getfullargspec(bare)._replace(annotations={})
     try:
         encoded = encode_structure(spec)
     except TypeError:
         encoded = encode_structure(spec._replace(defaults=None, kwonlydefaults=None))
     return proto.FunctionSpec(
-        fullargspec=encoded, input_signature=encode_structure(function.input_signature)
+        fullargspec=encoded, input_signature=encode_structure(input_signature)
     )
