@@ -111,7 +111,8 @@ def test_array_functions(tf):
         [tf.expand_dims(pairs, axis) for axis in range(4)],
         tf.gather(nested, [2, 0]), tf.gather(rows, [[0], [2]]), tf.gather(rows, 2),
         tf.gather(normal(10, 2), rows), tf.tile(pairs, [2, 2, 2]), tf.reverse(nested, [0, 2]),
-        tf.size(nested), tf.rank(pairs),
+        tf.size(nested), tf.rank(pairs), tf.stack([rows, rows], -2), tf.one_hot(nested, 3),
+        tf.gather(tf.RaggedTensor.from_tensor(DENSE), [1]),
     ])  # fmt: skip
 
 
@@ -139,6 +140,21 @@ def test_functions_take_and_return_ragged_tensors(tf):
         return ids + 1, tf.reduce_sum(embedded, 1), padded, [str(embedded.shape), str(padded.shape)]
 
     return described(tf, [model(tf.ragged.constant(ids)) for ids in (ROWS, [[1], [2]])])
+
+
+@program(traced=True)
+def test_dense_and_uniform_operands(tf):
+    (rows, _, pairs), r = examples(tf), tf.ragged
+    square, cube = tf.RaggedTensor.from_tensor(DENSE), np.arange(12, dtype=np.int32).reshape(3, 2, 2)
+    return described(tf, [
+        square + DENSE, square[1:], square.to_tensor(), square.bounding_shape(),
+        square.merge_dims(0, 1), tf.concat([square, square], 0), tf.concat([pairs, cube], 1),
+        tf.concat([pairs, pairs], 2), [r.stack([cube, cube], axis) for axis in range(4)],
+        r.stack([pairs, pairs], 3), r.stack([[1, 2], [3, 4]], 1), r.stack([rows]),
+        r.boolean_mask(square, [True, False, True]), r.boolean_mask(pairs, pairs > 2),
+        tf.reduce_sum(square, 0), tf.reduce_max(pairs, 0, keepdims=True),
+        tf.tile(square, [1, 2]), tf.RaggedTensor.from_tensor(cube)[:, :, :1],
+    ])  # fmt: skip
 
 
 @program

@@ -53,7 +53,7 @@ def test_retired_batch_ops(rank, suffix):
 def test_transforms_of_any_rank(kind, norm):
     """TensorFlow runs these only on GPUs, so NumPy is the reference."""
     x = np.cos(np.arange(72.0)).reshape(2, 3, 3, 4)
-    x = x if kind == "rfft" else x + 1j * x**2
+    x = jtf.constant(x if kind == "rfft" else x + 1j * x**2)
     transform, reference = getattr(jtf.signal, f"{kind}nd"), getattr(np.fft, f"{kind}n")
     compiled = jtf.function(lambda x: transform(x, norm=norm))
     np.testing.assert_allclose(compiled(x), reference(x, norm=norm), atol=1e-9)

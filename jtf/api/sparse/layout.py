@@ -1,5 +1,6 @@
 """Converting sparse tensors, and moving their values."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -122,11 +123,13 @@ def reset_shape(sp_input: SparseTensor, new_shape: TensorLike = None) -> SparseT
 def reshape(sp_input: SparseTensor, shape: TensorLike, name: Name = None) -> SparseTensor:
     indices, values, old_shape = as_sparse(sp_input).components
     shape, size = cast(shape, dt.int64), sp_input.shape.num_elements()
-    if (sizes := static_value(shape)) is not None and size is not None:
-        # NumPy raises the ValueError for a shape that cannot fit, and works out a -1.
-        shape = cast(list(np.broadcast_to(False, size).reshape(sizes).shape), dt.int64)
     indices, new_shape = raw.SparseReshape(indices, old_shape, shape, name=name)
-    return SparseTensor(indices, values, new_shape if sizes is None or size is None else shape)
+    result = SparseTensor(indices, values, new_shape)
+    if (sizes := static_value(shape)) is not None:
+        given = math.prod(n for n in sizes.tolist() if n != -1)
+        inferred = size // given if size is not None and given else None
+        result.set_shape([inferred if n == -1 else n for n in sizes.tolist()])
+    return result
 
 
 def retain(sp_input: SparseTensor, to_retain: TensorLike) -> SparseTensor:

@@ -143,7 +143,7 @@ def from_lists(
             raise ValueError(f"A scalar cannot have ragged_rank={ragged_rank} or an inner shape.")
         return Parts((), convert_to_tensor(lists, dtype))
     if ragged_rank is None:
-        ragged_rank = max(depth - 1 - len(inner or ()), 0 if scalars else 1)
+        ragged_rank = max(depth - 1 - len(inner or ()), 0)
     if ragged_rank < 0 or (scalars and ragged_rank >= depth):
         raise ValueError(f"Lists of depth {depth} cannot have ragged_rank={ragged_rank}.")
     nested_lengths += [[]] * (ragged_rank + 1 - depth)

@@ -3,7 +3,11 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from jtf.runtime.conversion import static_value
+import numpy as np
+
+from jtf.core import dtypes as dt
+from jtf.core.emit import raw
+from jtf.runtime.conversion import convert_to_tensor, static_value
 from jtf.runtime.ragged import reductions, structure
 from jtf.runtime.ragged.broadcasting import broadcast
 from jtf.runtime.ragged.indexing import subscript
@@ -58,6 +62,10 @@ def apply_to_parts(
     if op == "ConcatV2":
         tensors = all_parts(first)
         return structure.concat(tensors, tensors[0].axis(inputs[1]))
+    if op == "Pack":
+        tensors = all_parts(first)
+        stacked = apply([_hollow(tensors[0].rank)])
+        return structure.concat(tensors, stacked.shape.as_list().index(1), stacking=True)
     if op == "GatherV2" and parts_of(first, None).axis(inputs[2]) == 0:
         return structure.gather_rows(parts_of(first, None), parts_of(inputs[1], None))
     return _on_one(op, first, inputs[1:], apply) if isinstance(first, Parts) else None
@@ -65,13 +73,15 @@ def apply_to_parts(
 
 def _on_one(op: str, parts: Parts, rest: Sequence[Any], apply: Callable[..., Any]) -> Parts | None:
     if op in reductions.REDUCTIONS:
-        keep_dims = apply(parts.flat, 0).shape.rank == parts.flat.shape.rank
+        keep_dims = apply(_hollow(1, parts.flat.dtype), 0).shape.rank == 1
         return reductions.reduce(op, parts, _axes(parts, rest[0]), keep_dims)
     if op == "ReverseV2":
         axes = _axes(parts, rest[0])
         return subscript(
             parts, [slice(None, None, -1 if i in axes else None) for i in range(parts.rank)]
         )
+    if op == "OneHot" and apply(_hollow(parts.rank), 1, *rest[1:]).shape[-1] == 1:
+        return Parts(parts.partitions, raw.OneHot(parts.flat, *rest))
     if op == "Softmax":
         return reductions.softmax(parts)
     if op == "ExpandDims":
@@ -83,6 +93,11 @@ def _on_one(op: str, parts: Parts, rest: Sequence[Any], apply: Callable[..., Any
     if op == "Rank":
         return Parts((), apply(parts.flat) + len(parts.partitions))
     return None
+
+
+def _hollow(rank: int, dtype: dt.DType = dt.int32) -> Any:
+    """An empty tensor. The shape that an op gives it shows how the op's attributes move axes."""
+    return convert_to_tensor(np.zeros((0,) * rank, dtype.numpy), dtype)
 
 
 def _axes(parts: Parts, axes: Any) -> list[int]:

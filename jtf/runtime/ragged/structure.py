@@ -44,7 +44,8 @@ def merge_dims(parts: Parts, outer: int, inner: int) -> Parts:
     return Parts((Rows(splits), *deep.partitions[inner:]), deep.flat)
 
 
-def without_uniform_lengths(parts: Parts) -> Parts:
+def _all_ragged(parts: Parts) -> Parts:
+    """Forgets which dimensions are uniform, where TensorFlow's result does."""
     return Parts(tuple(Rows(rows.splits) for rows in parts.partitions), parts.flat)
 
 
@@ -56,7 +57,7 @@ def concat(tensors: Sequence[Parts], axis: int, stacking: bool = False) -> Parts
     if not depth and not stacking:
         return Parts((), raw.ConcatV2([parts.flat for parts in tensors], axis))
     if not depth and tensors[0].rank == 1 and axis == 0:
-        lengths = raw.Pack([parts.height() for parts in tensors])
+        lengths = raw.Pack([parts.height(dt.int32) for parts in tensors])
         return Parts((Rows.of_lengths(lengths),), joined(*(parts.flat for parts in tensors)))
     if not depth and tensors[0].rank <= 1:
         return Parts((), raw.Pack([parts.flat for parts in tensors], axis=axis))
@@ -91,9 +92,10 @@ def gather_rows(params: Parts, indices: Parts) -> Parts:
     if not params.partitions:
         return Parts(indices.partitions, gather(params.flat, indices.flat))
     if indices.rank == 0:
-        return params.rows_at(indices.flat[None]).values
-    indices = indices.deepened(indices.rank - 1, splits_dtype([params, indices]))
-    return params.rows_at(indices.flat).within(*indices.partitions)
+        return _all_ragged(params.rows_at(indices.flat[None]).values)
+    deep = indices.deepened(indices.rank - 1, splits_dtype([params, indices]))
+    inner = params.rows_at(deep.flat).within(*deep.partitions[len(indices.partitions) :])
+    return _all_ragged(inner).within(*indices.partitions)
 
 
 def boolean_mask(data: Parts, mask: Parts) -> Parts:
@@ -111,9 +113,7 @@ def boolean_mask(data: Parts, mask: Parts) -> Parts:
         return kept
     *outer, last = mask.partitions
     kept_before = Rows.of_lengths(cast(mask.flat, dtype)).splits
-    return kept.within(
-        *(Rows(rows.splits) for rows in outer), Rows(gather(kept_before, last.splits))
-    )
+    return _all_ragged(kept.within(*outer, Rows(gather(kept_before, last.splits))))
 
 
 def tile(parts: Parts, multiples: Operand) -> Parts:
