@@ -47,16 +47,11 @@ def gather(
 ) -> Operand:
     """Indices are always checked. As in TensorFlow, `batch_dims` has no effect along axis 0."""
     axis = batch_dims if axis is None else axis
-    indices = convert_to_tensor(indices, dt.int32) if _is_empty_list(indices) else indices
     if (axis if isinstance(axis, int) else static_value(axis)) != 0:
         return raw.GatherV2(params, indices, axis, batch_dims=batch_dims, name=name)
     if hasattr(params, "sparse_read"):
         return params.sparse_read(indices, name=name)
     return raw.GatherV2(params, indices, axis, name=name)
-
-
-def _is_empty_list(value: Any) -> bool:
-    return isinstance(value, list | tuple) and not value
 
 
 def gather_nd(

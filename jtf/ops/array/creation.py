@@ -69,7 +69,7 @@ def _range_length(start: np.ndarray, limit: np.ndarray, delta: np.ndarray) -> in
     )
     if start.dtype.kind in "iu":
         return -((int(start) - int(limit)) // int(delta))
-    length = float(abs(limit / delta - start / delta))
+    length = float(abs((limit - start) / delta))
     require(length < 2**63, f"Range from {start} to {limit} in steps of {delta} is too long")
     return math.ceil(length)
 

@@ -34,9 +34,7 @@ from jtf.ops.declare import (
 @op("ConcatV2(values: N*T, axis: static Tidx) -> output: T", runs=STRUCTURAL, T=ANY, Tidx=INDEX32)
 def concat_v2(values: list[Array], axis: np.ndarray) -> Array:
     require(len(values) >= 2, "a concatenation needs at least two tensors")
-    if all(value.ndim == 0 for value in values):
-        require(not axis.any(), "scalars can be concatenated only along axis 0")
-        return xp.stack(values)
+    require(values[0].ndim > 0, "Can't concatenate scalars", "use tf.stack")
     along = canonical_axis(axis, values[0].ndim)
     return lax.concatenate(values, along) if context().tracing else np.concatenate(values, along)
 

@@ -44,6 +44,10 @@ def scatter_rows(x: Array, rows: Array, updates: Array, how: Combiner) -> Array:
     """A copy of `x` with `updates[i]` combined into row `rows[i]`, in order."""
     if x.dtype == bool:
         how = "max" if how == "add" else how
+    elif how in ("min", "max") and x.dtype.kind not in "iu":
+        # TensorFlow keeps a NaN that is there already, and ignores one in the updates.
+        neutral = np.array(np.inf if how == "min" else -np.inf, x.dtype)
+        updates = xp.where(xp.isnan(updates), neutral, updates)
     if context().tracing:
         place = xp.asarray(x).at[rows]
         return getattr(place, how)(updates, mode="drop", wrap_negative_indices=False)
@@ -60,14 +64,8 @@ def scatter_rows(x: Array, rows: Array, updates: Array, how: Combiner) -> Array:
 
 def scatter_nd_into(x: Array, indices: Array, updates: Array, how: Combiner, policy: str) -> Array:
     lenient = ignores_bad_indices(policy)
-    require(min(x.ndim, indices.ndim) > 0, "the output and the indices must be at least vectors")
-    if indices.size == updates.size == 0:
-        return x
-    require(min(x.size, indices.size, updates.size) > 0, "indices and updates for an empty output")
-    if indices.ndim == 1:
-        # A vector is one index if the updates are one slice, and otherwise a list of rows.
-        is_one_index = updates.ndim == x.ndim - indices.size and updates.ndim != x.ndim
-        indices = indices if is_one_index else indices[:, None]
+    require(x.ndim > 0, "the output must be at least a vector")
+    require(indices.ndim > 1, "indices must have a last axis for each index's coordinates")
     depth = indices.shape[-1]
     inner = x.shape[depth:]
     require(
@@ -75,6 +73,9 @@ def scatter_nd_into(x: Array, indices: Array, updates: Array, how: Combiner, pol
         f"updates {list(updates.shape)} do not fit indices {list(indices.shape)} "
         f"into shape {list(x.shape)}",
     )
+    if indices.size == updates.size == 0:
+        return x
+    require(min(x.size, indices.size, updates.size) > 0, "indices and updates for an empty output")
     rows, inside = row_numbers(indices.reshape(-1, depth), x.shape, lenient)
     table, updates = x.reshape(-1, *inner), updates.reshape(-1, *inner)
     if lenient and context().tracing:

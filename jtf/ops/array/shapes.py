@@ -7,7 +7,7 @@ import numpy as np
 
 from jtf.ops.array.steps import INDEX32, int_vector
 from jtf.ops.backprop import shape_of
-from jtf.ops.common import canonical_axis, shape_from
+from jtf.ops.common import canonical_axis, require_rank, shape_from
 from jtf.ops.declare import (
     ANY,
     STRUCTURAL,
@@ -131,6 +131,7 @@ def transpose_gradient(applied: Applied, grad: Operand) -> Gradients:
 
 @op("BroadcastTo(input: T, shape: static Tidx) -> output: T", runs=STRUCTURAL, T=ANY, Tidx=INDEX32)
 def broadcast_to(x: Array, shape: np.ndarray) -> Array:
+    require_rank(shape, 1, "shape")
     sizes = shape_from(shape)
     require(
         x.ndim <= len(sizes) and all(a in (1, b) for a, b in zip(x.shape[::-1], sizes[::-1])),

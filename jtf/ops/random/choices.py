@@ -163,4 +163,4 @@ def random_index_shuffle(index: Array, seed: Array, max_index: Array, *, rounds:
     return shuffled.astype(index.dtype).reshape(shape)
 
 
-no_gradient("Multinomial", "StatelessMultinomial", "RandomIndexShuffle")
+no_gradient("Multinomial", "RandomShuffle", "StatelessMultinomial", "RandomIndexShuffle")

@@ -33,7 +33,7 @@ def uniforms_of(words: Words, dtype: DType) -> list[Array]:
     if dtype is dt.float64:
         return [unit_double(*words[:2]), unit_double(*words[2:])]
     bits = ml_dtypes.finfo(dtype.numpy).nmant
-    return [unit_float(word << np.uint32(23 - bits)).astype(dtype.numpy) for word in words]
+    return [unit_float(word, bits).astype(dtype.numpy) for word in words]
 
 
 def normals_of(words: Words, dtype: DType) -> list[Array]:

@@ -83,9 +83,9 @@ def stateless_state(seed: Array) -> Array:
     return xp.concatenate([xp.zeros(1, np.uint64), whole(c, d), whole(a, b)])
 
 
-def unit_float(word: Array) -> Array:
-    """A float32 in [0, 1)."""
-    return (word & np.uint32(2**23 - 1)).astype(np.int32).astype(np.float32) * np.float32(2**-23)
+def unit_float(word: Array, bits: int = 23) -> Array:
+    """A float32 in [0, 1), from a word's lowest bits."""
+    return (word & np.uint32(2**bits - 1)).astype(np.int32).astype(np.float32) * 2.0**-bits
 
 
 def unit_double(high: Array, low: Array) -> Array:

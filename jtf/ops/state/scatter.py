@@ -96,6 +96,8 @@ def _scatter_nd(locks: bool, is_ref: bool) -> Callable[..., VariableCell | None]
         use_locking: bool = locks,
         bad_indices_policy: str = "",
     ) -> VariableCell | None:
+        # Only variables take a vector of row numbers.
+        indices = indices[:, None] if indices.ndim == 1 else indices
         write(cell, scatter_nd_into(read(cell, T), indices, updates, how, bad_indices_policy))
         return cell if is_ref else None
 
