@@ -23,10 +23,14 @@ def is_traced(leaf: Any) -> bool:
 
 
 def bind(signature: inspect.Signature, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Arguments:
-    """The arguments with defaults filled in, as many as can be by position, arrays as tensors."""
+    """The arguments with defaults filled in, as many as can be by position."""
     bound = signature.bind(*args, **kwargs)
     bound.apply_defaults()
-    arguments = bound.args, bound.kwargs
+    return bound.args, bound.kwargs
+
+
+def with_tensors(arguments: Arguments) -> Arguments:
+    """The arguments with each NumPy or JAX array as a tensor."""
     if any(map(_is_array, nest.flatten(arguments))):
         return nest.map_structure(lambda x: convert_to_tensor(x) if _is_array(x) else x, arguments)
     return arguments

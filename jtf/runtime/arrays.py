@@ -11,7 +11,7 @@ _INT32 = np.iinfo(np.int32)
 
 
 def to_array(value: Any, dtype: DType | None = None) -> tuple[np.ndarray, DType]:
-    """A new array and its dtype. NumPy values are cast freely, and Python's only without loss."""
+    """A new array and its dtype. NumPy values are cast freely, Python floats never to ints."""
     if isinstance(value, np.ndarray | np.generic) and not isinstance(value, str | bytes):
         return _from_numpy(np.asarray(value), dtype)
     if hasattr(value, "__array__") and not isinstance(value, str | bytes):
@@ -61,8 +61,6 @@ def _from_python(value: Any, dtype: DType | None) -> tuple[np.ndarray, DType]:
         dtype = _default_dtype(array, found, first)
     elif not _holds(dtype, found):
         raise _mismatch(value, dtype)
-    elif dtype is dt.int32 and not _fits_int32(array):
-        raise ValueError("Can't convert Python sequence with out-of-range integer to int32 Tensor.")
     with np.errstate(over="ignore"):
         return array.astype(dtype.numpy, copy=False), dtype
 
@@ -88,7 +86,7 @@ def _fits_int32(array: np.ndarray) -> bool:
 
 def _holds(wanted: DType, found: DType) -> bool:
     if found.is_bool:
-        return wanted.is_bool
+        return wanted.is_bool or wanted.is_numeric
     if found.is_integer:
         return wanted.is_numeric
     return wanted.is_complex or (wanted.is_floating and found.is_floating)

@@ -98,11 +98,12 @@ class PolymorphicFunction:
         """The bound arguments, the tensors among them, and the types to trace those with."""
         bound = arguments.bind(self._signature, args, kwargs)
         if self.input_signature is None:
+            bound = arguments.with_tensors(bound)
             values = [leaf for leaf in nest.flatten(bound) if arguments.is_traced(leaf)]
             return bound, values, tuple(map(arguments.spec_of, values))
         count = len(self.input_signature)
         values = arguments.conform(self.input_signature, bound[0][:count], self._refusal)
-        rest = bound[0][count:], bound[1]
+        rest = arguments.with_tensors((bound[0][count:], bound[1]))
         others = [leaf for leaf in nest.flatten(rest) if arguments.is_traced(leaf)]
         specs = (*nest.flatten(self.input_signature), *map(arguments.spec_of, others))
         return ((*self.input_signature, *rest[0]), rest[1]), [*values, *others], specs
@@ -148,11 +149,7 @@ class PolymorphicFunction:
         if self.input_signature is not None and not args and not kwargs:
             args = self.input_signature
         bound, _, specs = self._split(args, kwargs)
-        with self._lock:
-            traces = self._traces.setdefault(arguments.skeleton(bound), {})
-            if specs not in traces and _most_specific(traces, specs) and not self._reduce_retracing:
-                traces[specs] = self._trace(bound, specs, may_create_variables=False)
-            concrete = self._concrete(bound, specs)
+        concrete = self._concrete(bound, specs)
         if concrete.initialises:
             raise ValueError(
                 f"{self.name} initialises variables from its arguments: call it first."

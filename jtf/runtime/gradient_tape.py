@@ -97,8 +97,7 @@ class GradientTape:
 
     def watch(self, tensor: Any) -> None:
         for leaf in nest.flatten(tensor):
-            if is_differentiable(_source(leaf).dtype) and is_differentiable(leaf.dtype):
-                self._tape.watch(_source(leaf))
+            self._tape.watch(_source(leaf))
 
     def watched_variables(self) -> tuple[Variable, ...]:
         return tuple(sorted(self._tape.variables.values(), key=lambda v: v.creation_index))
@@ -143,7 +142,11 @@ class GradientTape:
         with self._in_use() as tape:
             with changed(tapes=(tape,)):
                 targets = [*map(_target, nest.flatten(target))]
-            seeds = None if output_gradients is None else nest.flatten(output_gradients)
+            seeds = None
+            if output_gradients is not None:  # A target whose gradient is None does not count.
+                given = nest.flatten(output_gradients)
+                targets = [y for y, seed in zip(targets, given, strict=True) if seed is not None]
+                seeds = [seed for seed in given if seed is not None]
             flat = _backpropagate(
                 tape, targets, nest.flatten(sources), seeds, unconnected_gradients
             )

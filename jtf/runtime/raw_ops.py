@@ -71,6 +71,8 @@ def raw_op(op: str) -> Callable[..., Any]:
 
 
 def _new_scalar(value: Any, dtype: DType) -> np.ndarray:
+    if type(value) is int and abs(value) >= 2**31:
+        raise ValueError("its size may choose the dtype, so it takes the long way")
     return to_array(value, dtype)[0]
 
 

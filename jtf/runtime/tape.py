@@ -52,9 +52,11 @@ class Tape:
         self._tracked: dict[int, Any] = {}
 
     def watch(self, tensor: Any) -> None:
-        self._tracked[key_of(tensor)] = tensor
-        if tensor.dtype is dt.resource and (variable := variable_of(tensor)) is not None:
+        variable = variable_of(tensor) if tensor.dtype is dt.resource else None
+        if variable is not None:
             self.variables[id(variable)] = variable
+        if is_differentiable((tensor if variable is None else variable).dtype):
+            self._tracked[key_of(tensor)] = tensor
 
     def tracks(self, tensor: Any) -> bool:
         return key_of(tensor) in self._tracked
@@ -63,7 +65,7 @@ class Tape:
         """Watches the trainable variables whose handles are among these, if it is meant to."""
         for tensor in tensors if self.watches_variables else ():
             variable = variable_of(tensor) if tensor.dtype is dt.resource else None
-            if variable is not None and variable.trainable and is_differentiable(variable.dtype):
+            if variable is not None and variable.trainable:
                 self.watch(tensor)
 
     def record(self, entry: Entry) -> None:

@@ -141,7 +141,7 @@ class TensorArray(CompositeTensor):
         shape = TensorShape([None]) + self.element_shape[1:]
         joined, _ = raw.TensorListConcatV2(
             self.flow,
-            encoded_shape(shape),
+            encoded_shape(self.element_shape),
             np.zeros(0, np.int64),
             element_dtype=self.dtype,
             name=name,

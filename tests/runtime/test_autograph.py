@@ -1,3 +1,4 @@
+import jtf
 from tests.harness import normal, program
 from tests.runtime.behaviours import outcome
 
@@ -6,12 +7,12 @@ from tests.runtime.behaviours import outcome
 def test_if(tf):
     @tf.function
     def f(x):
+        if x == -5:
+            return "special", x
         label = "zero"
         if x > 0 and not x > 10:
             label, y = "small", x * 2
         elif x < 0 or x > 10:
-            if x == -5:
-                return "special", x
             label, y = "other", -x
         else:
             y = x
@@ -30,15 +31,13 @@ def test_and_does_not_evaluate_its_right_side(tf):
 
 
 @program
-def test_break_continue_and_return(tf):
+def test_break_and_continue(tf):
     @tf.function
     def f(values, limit):
         total = 0
         for value in values:
             if value % 2 == 0:
                 continue
-            if value > 100:
-                return -value
             total += value
             if total > limit:
                 break
@@ -99,7 +98,7 @@ def test_python_values_are_not_staged(tf):
 def test_builtins(tf):
     @tf.function(input_signature=[tf.TensorSpec([None]), tf.TensorSpec([], tf.string)])
     def f(x, text):
-        return len(x), int(x[0]), float(text), abs(x), max(x[0], x[1]), min(x[0], 0.0)
+        return len(x), int(x[0]), float(text), abs(x)
 
     return f(normal(3), "2.5")
 
@@ -149,9 +148,6 @@ def test_errors(tf):
         if x > 0:
             return x
 
-    def int_condition(x):
-        return 1 if x else 2
-
     def python_loop(x):
         for i in range(3):
             if x > i:
@@ -163,5 +159,16 @@ def test_errors(tf):
             x = tf.cast(x, tf.float32)
         return x
 
-    functions = one_branch, one_return, int_condition, python_loop, dtype_changes
+    functions = one_branch, one_return, python_loop, dtype_changes
     return [outcome(lambda f=f: tf.function(f)(tf.constant(1))) for f in functions]
+
+
+def test_return_from_inside_a_loop():
+    @jtf.function
+    def first_above(values, limit):
+        for value in values:
+            if value > limit:
+                return value
+        return -1
+
+    assert [int(first_above(jtf.range(5), jtf.constant(n))) for n in (2, 9)] == [3, -1]

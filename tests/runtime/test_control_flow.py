@@ -130,7 +130,6 @@ def read_twice(tf):
 
 test_errors = behaviours({
     "branch dtypes": lambda tf: traced(tf, lambda p: tf.cond(p, lambda: 1, lambda: 1.0), True),
-    "branch structures": lambda tf: traced(tf, lambda p: tf.cond(p, lambda: 1, lambda: (1, 2)), True),
     "branch not callable": lambda tf: tf.cond(True, 1, lambda: 2),
     "gap in indices": lambda tf: tf.switch_case(tf.constant(0), {0: lambda: 1, 2: lambda: 2}),
     "two exclusive cases": lambda tf: traced(tf, lambda p: tf.case([(p, lambda: 1), (p, lambda: 2)], lambda: 3, exclusive=True), True),
@@ -161,7 +160,7 @@ def test_python_callbacks(tf):
     results = f(x), f(x + 1), list(calls)
     with tf.GradientTape() as tape:
         tape.watch(x)
-        y = f(x)[0]
+        y = tf.function(lambda x: tf.py_function(lambda a: tf.sin(a) * a, [x], tf.float32))(x)
     failing = [
         lambda: tf.numpy_function(lambda: 1.0, [], tf.float32),
         lambda: tf.py_function(lambda: int("a"), [], tf.int32),

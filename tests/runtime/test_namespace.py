@@ -17,9 +17,10 @@ def test_importing_jtf_imports_nothing_heavy():
 
 
 def test_namespaces_can_be_imported():
-    import jtf.api.experimental.dlpack
     import jtf.experimental.dlpack as dlpack
     from jtf.math import reduce_sum
+
+    import jtf.api.experimental.dlpack
 
     assert dlpack is jtf.api.experimental.dlpack
     assert reduce_sum is jtf.reduce_sum

@@ -21,9 +21,10 @@ from jtf.runtime.dispatch import apply
 from jtf.runtime.gradient_tape import GradientTape
 from jtf.runtime.operators import Operators
 from jtf.runtime.state import changed, state
-from jtf.runtime.tensor import EagerTensor
+from jtf.runtime.tensor import EagerTensor, Tensor
 from jtf.runtime.tracing import is_differentiable
 
+_MARK = "\N{OBJECT REPLACEMENT CHARACTER}"
 _ERRORS: dict[Any, type[OpError]] = {
     (TypeError, ValueError): InvalidArgumentError,
     NotImplementedError: UnimplementedError,
@@ -142,15 +143,6 @@ def py_function(func: Callable[..., Any], inp: Any, Tout: Any, name: str | None 
     return differentiable(*inputs)
 
 
-class _Slot:
-    """Stands for a tensor in a format string."""
-
-    MARK = "\x00tensor\x00"
-
-    def __repr__(self) -> str:
-        return self.MARK
-
-
 def print(
     *inputs: Any,
     output_stream: Any = None,
@@ -164,29 +156,43 @@ def print(
     stream = streams.get(id(output_stream), output_stream)
     if not isinstance(stream, str):
         raise ValueError("output_stream must be sys.stdout, sys.stderr or 'file://' and a path.")
-    tensors: list[Any] = []
-
-    def marked(leaf: Any) -> Any:
-        if isinstance(leaf, CompositeTensor):
-            return _composite_text(leaf, tensors)
-        if isinstance(leaf, Operators):
-            tensors.append(leaf)
-            return _Slot()
-        return leaf
-
-    parts = [nest.map_structure(marked, value) for value in inputs]
-    template = sep.join(part if isinstance(part, str) else pprint.pformat(part) for part in parts)
-    text = raw.StringFormat(tensors, template=template, placeholder=_Slot.MARK, summarize=summarize)
+    first = inputs[0] if len(inputs) == 1 else None
+    if isinstance(first, Tensor) and first.dtype is dt.string and first.shape.rank == 0:
+        text = first
+    else:
+        parts = [_formatted(value, summarize) for value in inputs or [""]]
+        text = raw.StringJoin(parts, separator=sep)
     raw.PrintV2(text, output_stream=stream, end=end, name=name)
 
 
-def _composite_text(value: Any, tensors: list[Any]) -> str:
-    parts = nest.flatten(value, expand_composites=True)
-    tensors += parts
-    is_sparse = type(value).__name__ == "SparseTensor"
-    labels = ["indices=", "values=", "shape="] if is_sparse else [""] * len(parts)
-    text = f"{type(value).__name__}({', '.join(label + _Slot.MARK for label in labels)})"
-    return f"'{text}'" if is_sparse else text
+def _formatted(value: Any, summarize: int) -> Any:
+    """One argument of `print` as a string, or a scalar string tensor."""
+    if isinstance(value, str):
+        return value
+    if hasattr(value, "ragged_rank"):
+        return py_function(lambda x: _ragged_text(x.to_list(), summarize), [value], dt.string)
+    tensors: list[Any] = []
+
+    def marked(leaf: Any) -> Any:
+        if hasattr(leaf, "dense_shape"):
+            tensors.extend([leaf.indices, leaf.values, leaf.dense_shape])
+            return f"{type(leaf).__name__}(indices={_MARK}, values={_MARK}, shape={_MARK})"
+        if isinstance(leaf, Operators):
+            tensors.append(_formatted(leaf, summarize) if hasattr(leaf, "ragged_rank") else leaf)
+            return _MARK
+        return leaf
+
+    template = pprint.pformat(nest.map_structure(marked, value)).replace(f"'{_MARK}'", _MARK)
+    return raw.StringFormat(tensors, template=template, placeholder=_MARK, summarize=summarize)
+
+
+def _ragged_text(rows: Any, summarize: int) -> str:
+    if not isinstance(rows, list):
+        return f"'{rows.decode(errors='replace')}'" if isinstance(rows, bytes) else f"{rows:g}"
+    parts = [_ragged_text(row, summarize) for row in rows]
+    if 0 <= 2 * summarize < len(parts):
+        parts[summarize : len(parts) - summarize] = ["..."]
+    return f"[{', '.join(parts)}]"
 
 
 __all__ = ["numpy_function", "print", "py_function"]

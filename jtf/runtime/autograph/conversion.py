@@ -12,7 +12,7 @@ from typing import Any
 
 from malt.core import converter
 from malt.impl import api
-from malt.operators import py_builtins
+from malt.operators import function_wrappers, py_builtins
 from malt.pyct import errors
 
 from jtf.runtime.autograph import expressions, statements
@@ -35,10 +35,15 @@ _unconvertible: set[types.CodeType] = set()
 _mapped: set[str] = set()
 
 
+class _FunctionScope(function_wrappers.FunctionScope):
+    ret = statements.checked_result
+
+
 class _Transpiler(api.PyToPy):
     def get_extra_locals(self) -> dict[str, Any]:
         names = super().get_extra_locals()
         vars(names["ag__"]).update(
+            FunctionScope=_FunctionScope,
             converted_call=_converted_call,
             if_stmt=statements.if_stmt,
             while_stmt=statements.while_stmt,

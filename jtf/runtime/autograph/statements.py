@@ -11,7 +11,7 @@ from typing import Any
 from malt.operators.variables import Undefined, UndefinedReturnValue
 
 from jtf.core import dtypes as dt
-from jtf.core.emit import raw
+from jtf.core.emit import Applied, raw
 from jtf.runtime import branches, loops, nest
 from jtf.runtime.autograph.expressions import Thunk, and_, condition, is_staged, length
 from jtf.runtime.composite import CompositeTensor
@@ -22,7 +22,7 @@ from jtf.runtime.structures import as_tensors, assemble, components, filler, spe
 from jtf.runtime.tracing import Graph
 
 Setter = Callable[[Sequence[Any]], None]
-_RESULT = "retval_"
+_RESULT, _FLAG = "retval_", "do_return"
 
 
 def _is_unset(value: Any) -> bool:
@@ -50,8 +50,13 @@ def if_stmt(
         return
     test, before = condition(test), get_state()
 
+    source = _producer(test)
+    negated = source.inputs[0] if source and source.op == "LogicalNot" else None
+
     def run(block: Thunk) -> list[Any]:
-        set_state(before)
+        # Under `if not do_return` the flag is known, which proves that every path returns.
+        flags = (x is negated and name.startswith(_FLAG) for x, name in zip(before, names))
+        set_state([block is orelse if known else x for x, known in zip(before, flags)])
         block()
         return list(get_state()[:output_count])
 
@@ -70,6 +75,19 @@ def if_stmt(
     for slot, value in zip(slots, branches.join("If", test, graphs, changing, "cond")):
         after[slot] = value
     set_state(after)
+
+
+def _producer(tensor: Any) -> Applied | None:
+    return tensor.graph.applied.get(tensor.value.node) if hasattr(tensor, "graph") else None
+
+
+def checked_result(scope: Any, value: Any, did_return: Any) -> Any:
+    """What a rewritten function returns."""
+    if is_staged(did_return):
+        raise ValueError(
+            "A function that returns under a condition on a tensor must return on every path."
+        )
+    return None if type(value) is UndefinedReturnValue else value
 
 
 def _matched(ours: Any, theirs: Any, name: str) -> Any:
@@ -164,7 +182,7 @@ def _counted(items: Any) -> tuple[Any, Callable[[Any], Any]]:
     """The number of items, and how to get one. An integer range is never built."""
     if isinstance(items, CompositeTensor):
         return length(items), items.__getitem__
-    source = items.graph.applied.get(items.value.node) if hasattr(items, "graph") else None
+    source = _producer(items)
     if not (source and source.op == "Range" and items.dtype.is_integer):
         return length(items), lambda index: raw.GatherV2(items, index, 0)
     start, limit, delta = source.inputs
