@@ -66,7 +66,7 @@ def _entry(sources: Any, outputs: Any, residuals: Any, backward: Backward) -> En
     def checked(grads: Sequence[Any], needs: Sequence[bool]) -> Gradients:
         if any(grad is not None for grad in grads[len(outputs) :]):
             raise LookupError(
-                "A tape cannot differentiate its own gradient of a function or loop: nest two tapes."
+                "A tape cannot differentiate its own gradient of a traced op: nest two tapes."
             )
         return backward(grads[: len(outputs)], needs)
 

@@ -59,7 +59,7 @@ def test_k_means(tf):
 
     @tf.function
     def cluster(centres):
-        moved = np.inf
+        moved = tf.constant(np.inf)
         nearest = tf.zeros([30], tf.int64)
         while moved > 1e-4:
             nearest = tf.argmin(tf.norm(points[:, None] - centres, axis=-1), axis=1)
@@ -200,6 +200,7 @@ def test_page_rank(tf):
         scores = tf.fill([4, 1], 0.25)
         for _ in tf.range(20):
             scores = 0.15 / 4 + 0.85 * tf.sparse.sparse_dense_matmul(links, scores)
+            scores.set_shape([4, 1])
         return tf.math.top_k(scores[:, 0], 3)
 
     return list(rank(links))

@@ -144,7 +144,7 @@ def test_errors(tf):
             y = x
         return y
 
-    def one_return(x):
+    def one_return(x):  # noqa: RET503
         if x > 0:
             return x
 

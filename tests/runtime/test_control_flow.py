@@ -128,19 +128,33 @@ def read_twice(tf):
     return array.read(0), array.read(0)
 
 
-test_errors = behaviours({
-    "branch dtypes": lambda tf: traced(tf, lambda p: tf.cond(p, lambda: 1, lambda: 1.0), True),
-    "branch not callable": lambda tf: tf.cond(True, 1, lambda: 2),
-    "gap in indices": lambda tf: tf.switch_case(tf.constant(0), {0: lambda: 1, 2: lambda: 2}),
-    "two exclusive cases": lambda tf: traced(tf, lambda p: tf.case([(p, lambda: 1), (p, lambda: 2)], lambda: 3, exclusive=True), True),
-    "loop shape changes": lambda tf: traced(tf, lambda x: tf.while_loop(lambda x: tf.size(x) < 4, lambda x: [tf.concat([x, x], 0)], [x]), [1]),
-    "loop dtype changes": lambda tf: traced(tf, lambda x: tf.while_loop(lambda x: x < 4, lambda x: [tf.cast(x, tf.int64)], [x]), 1),
-    "map of a scalar": lambda tf: tf.map_fn(tf.square, tf.constant(1)),
-    "write past the end": lambda tf: tf.TensorArray(tf.int32, 1).write(1, 1).stack(),
-    "write of another shape": lambda tf: tf.TensorArray(tf.int32, 2).write(0, 1).write(1, [1]).stack(),
-    "read twice": read_twice,
-    "empty stack": lambda tf: tf.TensorArray(tf.int32, 0, element_shape=[2]).stack(),
-})  # fmt: skip
+test_errors = behaviours(
+    {
+        "branch dtypes": lambda tf: traced(tf, lambda p: tf.cond(p, lambda: 1, lambda: 1.0), True),
+        "branch not callable": lambda tf: tf.cond(True, 1, lambda: 2),
+        "gap in indices": lambda tf: tf.switch_case(tf.constant(0), {0: lambda: 1, 2: lambda: 2}),
+        "two exclusive cases": lambda tf: traced(
+            tf, lambda p: tf.case([(p, lambda: 1), (p, lambda: 2)], lambda: 3, exclusive=True), True
+        ),
+        "loop shape changes": lambda tf: traced(
+            tf,
+            lambda x: tf.while_loop(
+                lambda x: tf.size(x) < 4, lambda x: [tf.concat([x, x], 0)], [x]
+            ),
+            [1],
+        ),
+        "loop dtype changes": lambda tf: traced(
+            tf, lambda x: tf.while_loop(lambda x: x < 4, lambda x: [tf.cast(x, tf.int64)], [x]), 1
+        ),
+        "map of a scalar": lambda tf: tf.map_fn(tf.square, tf.constant(1)),
+        "write past the end": lambda tf: tf.TensorArray(tf.int32, 1).write(1, 1).stack(),
+        "write of another shape": lambda tf: (
+            tf.TensorArray(tf.int32, 2).write(0, 1).write(1, [1]).stack()
+        ),
+        "read twice": read_twice,
+        "empty stack": lambda tf: tf.TensorArray(tf.int32, 0, element_shape=[2]).stack(),
+    }
+)
 
 
 @program

@@ -133,7 +133,8 @@ def test_effects_keep_their_order(tf):
         b.assign_add(v)
         return before, a + b
 
-    return f(a, tf.constant(3.0)), f(tf.Variable(0.0), tf.constant(3.0)), a, b
+    others = tf.Variable(5.0), tf.Variable(7.0)
+    return [f(v, tf.constant(3.0)) for v in others], others, b
 
 
 @program

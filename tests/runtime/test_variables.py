@@ -18,26 +18,45 @@ def augmented(tf):
     return v
 
 
-test_variable = behaviours({
-    "properties": lambda tf: [(v.name, v.shape, v.dtype, v.trainable) for v in (vector(tf), tf.Variable(1, trainable=False))],
-    "text": lambda tf: [repr(vector(tf)), str(tf.Variable(2))],
-    "from a callable": lambda tf: tf.Variable(lambda: [1, 2], dtype=tf.float64),
-    "strings": lambda tf: tf.Variable(["a"]).assign(["b"]),
-    "chained": lambda tf: vector(tf).assign_add([1] * 4).assign_sub([0.5] * 4),
-    "another shape": lambda tf: vector(tf).assign([1.0]),
-    "adding another shape": lambda tf: vector(tf).assign_add([1.0]),
-    "another dtype": lambda tf: vector(tf).assign(tf.range(4)),
-    "open shape": lambda tf: tf.Variable(1.0, shape=tf.TensorShape(None)).assign([1.0, 2]),
-    "no value": lambda tf: tf.Variable(),
-    "slice assigned": lambda tf: vector(tf)[1::2].assign([8, 9]),
-    "scatters": lambda tf: [getattr(vector(tf), f"scatter_{how}")(rows(tf, [3.0, 2], [0, 3])) for how in ("update", "add", "sub", "mul", "div", "min", "max")],
-    "nd scatters": lambda tf: [getattr(vector(tf), f"scatter_nd_{how}")([[0], [3]], [3.0, 2]) for how in ("update", "add", "sub", "min", "max")],
-    "gathers": lambda tf: [vector(tf).sparse_read([3, 0]), vector(tf).gather_nd([[1]])],
-    "operators": lambda tf: [vector(tf) * 2, 1 - vector(tf), vector(tf) == 2, -vector(tf), *vector(tf)],
-    "augmented": augmented,
-    "hash": lambda tf: hash(vector(tf)),
-    "dense rows": lambda tf: tf.convert_to_tensor(tf.IndexedSlices(tf.ones([2]), tf.constant([1, 1]), tf.constant([3]))),
-})  # fmt: skip
+test_variable = behaviours(
+    {
+        "properties": lambda tf: [
+            (v.name, v.shape, v.dtype, v.trainable)
+            for v in (vector(tf), tf.Variable(1, trainable=False))
+        ],
+        "text": lambda tf: [repr(vector(tf)), str(tf.Variable(2))],
+        "from a callable": lambda tf: tf.Variable(lambda: [1, 2], dtype=tf.float64),
+        "strings": lambda tf: tf.Variable(["a"]).assign(["b"]),
+        "chained": lambda tf: vector(tf).assign_add([1] * 4).assign_sub([0.5] * 4),
+        "another shape": lambda tf: vector(tf).assign([1.0]),
+        "adding another shape": lambda tf: vector(tf).assign_add([1.0]),
+        "another dtype": lambda tf: vector(tf).assign(tf.range(4)),
+        "open shape": lambda tf: tf.Variable(1.0, shape=tf.TensorShape(None)).assign([1.0, 2]),
+        "no value": lambda tf: tf.Variable(),
+        "slice assigned": lambda tf: vector(tf)[1::2].assign([8, 9]),
+        "scatters": lambda tf: [
+            getattr(vector(tf), f"scatter_{how}")(rows(tf, [3.0, 2], [0, 3]))
+            for how in ("update", "add", "sub", "mul", "div", "min", "max")
+        ],
+        "nd scatters": lambda tf: [
+            getattr(vector(tf), f"scatter_nd_{how}")([[0], [3]], [3.0, 2])
+            for how in ("update", "add", "sub", "min", "max")
+        ],
+        "gathers": lambda tf: [vector(tf).sparse_read([3, 0]), vector(tf).gather_nd([[1]])],
+        "operators": lambda tf: [
+            vector(tf) * 2,
+            1 - vector(tf),
+            vector(tf) == 2,
+            -vector(tf),
+            *vector(tf),
+        ],
+        "augmented": augmented,
+        "hash": lambda tf: hash(vector(tf)),
+        "dense rows": lambda tf: tf.convert_to_tensor(
+            tf.IndexedSlices(tf.ones([2]), tf.constant([1, 1]), tf.constant([3]))
+        ),
+    }
+)
 
 
 @program
