@@ -100,6 +100,13 @@ def test_decoding(tf):
     ]
 
 
+@program(traced=True)
+def test_serialised_sparse_tensors(tf):
+    sparse = tf.SparseTensor([[0, 1], [2, 0]], ["a", "b"], [3, 2])
+    rows = tf.io.serialize_many_sparse(sparse)
+    return tf.io.serialize_sparse(sparse), rows, tf.io.deserialize_many_sparse(rows, tf.string, 2)
+
+
 @program
 def test_mistakes(tf):
     io, number = tf.io, tf.io.FixedLenFeature([], tf.int64)

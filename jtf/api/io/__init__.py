@@ -27,6 +27,7 @@ from jtf.api.io.features import (
     SparseFeature,
     VarLenFeature,
 )
+from jtf.api.io.sparse import deserialize_many_sparse, serialize_many_sparse, serialize_sparse
 
 __all__ = [
     "FixedLenFeature",
@@ -39,6 +40,7 @@ __all__ = [
     "decode_csv",
     "decode_json_example",
     "decode_raw",
+    "deserialize_many_sparse",
     "encode_base64",
     "gfile",
     "matching_files",
@@ -48,6 +50,8 @@ __all__ = [
     "parse_single_sequence_example",
     "parse_tensor",
     "read_file",
+    "serialize_many_sparse",
+    "serialize_sparse",
     "serialize_tensor",
     "write_file",
 ]

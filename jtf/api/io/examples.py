@@ -38,8 +38,6 @@ class _Request:
         for key, feature in sorted(self.features.items()):
             if not isinstance(feature, (VarLenFeature, RaggedFeature, *kinds)):
                 raise ValueError(f"Unsupported {type(feature).__name__} for the key '{key}'.")
-            if not feature.dtype:
-                raise ValueError(f"Missing type for the feature '{key}'.")
             self._add(key, feature)
         keys = [*self.sparse, *self.dense, *self.ragged]
         if len(set(keys)) < len(keys):
@@ -49,6 +47,8 @@ class _Request:
         self.split_types = [dtype for _, dtype in self.ragged.values()]
 
     def _add(self, key: str, feature: Any) -> None:
+        if not feature.dtype:
+            raise ValueError(f"Missing type for the feature '{key}'.")
         dtype = dt.as_dtype(feature.dtype)
         if isinstance(feature, VarLenFeature):
             _agree(self.sparse, key, dtype)

@@ -48,7 +48,9 @@ class Wanted(NamedTuple):
     ragged_types: Sequence[DType] = ()
     split_types: Sequence[DType] = ()
 
-    def select(self, records: Array, section: str, skips_empty: bool = False) -> dict[bytes, list[Any]]:
+    def select(
+        self, records: Array, section: str, skips_empty: bool = False
+    ) -> dict[bytes, list[Any]]:
         require(records.ndim <= 1, "serialized must be a scalar or a vector")
         require(
             len(self.sparse_keys) == len(self.sparse_types)
@@ -110,7 +112,6 @@ def _variable_length(column: Column, key: bytes, shape: TensorShape, padding: Ar
 
 def _dense(
     found: list[Any],
-   
     key: bytes,
     dtype: DType,
     shape: TensorShape,
@@ -151,8 +152,9 @@ def parse_features(
         values, lengths = features.column(found[key], key, dtype)
         shape = len(lengths), lengths.max(initial=0)
         sparse_parts.append(sparse(row_indices(lengths), values, shape, records.ndim == 1))
-    for key, *layout in zip(wanted.dense_keys, wanted.dense_types, wanted.dense_shapes, defaults):
-        values = _dense(found[key], key, *layout)
+    dense = zip(wanted.dense_keys, wanted.dense_types, wanted.dense_shapes, defaults)
+    for key, dtype, dense_shape, default in dense:
+        values = _dense(found[key], key, dtype, dense_shape, default)
         dense_values.append(values.reshape(records.shape + values.shape[1:]))
     for key, dtype, split_type in zip(wanted.ragged_keys, wanted.ragged_types, wanted.split_types):
         values, lengths = features.column(found[key], key, dtype)

@@ -15,6 +15,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
 from google.protobuf.message import DecodeError
+from google.protobuf.unknown_fields import UnknownFieldSet
 
 from jtf.core.errors import InvalidArgumentError
 from jtf.ops.declare import DType, dt
@@ -75,6 +76,12 @@ def _parse(view: str, data: bytes) -> Any:
         raise _malformed() from None
 
 
+def _require_known(*messages: Any) -> None:
+    """A field that Example lacks is a sign of damage, and would hide what it holds."""
+    if any(map(len, map(UnknownFieldSet, messages))):
+        raise _malformed()
+
+
 @cache
 def _end_of_record(section: str) -> bytes:
     entries = {"keys": [_END_KEY], "values": [_END_KEY]}
@@ -96,6 +103,7 @@ def select(
     """
     record = _parse("Record", _end_of_record(section).join(records))
     entries = getattr(record, section).entries
+    _require_known(getattr(record, section), entries)
     names, values = entries.keys[:], entries.values[:]
     if len(names) != len(values):
         raise _malformed()
@@ -124,7 +132,9 @@ def _values(data: bytes, key: bytes, dtype: DType) -> np.ndarray:
                 f"feature {key!r} holds {field.name} values, but {dtype.name} was asked for",
                 "give the feature the dtype that it was written with",
             )
-    values = getattr(feature, dtype.name).values
+    listed = getattr(feature, dtype.name)
+    _require_known(feature, listed)
+    values = listed.values
     return strings(values[:]) if dtype is dt.string else np.array(values, _END_VALUES[dtype].dtype)
 
 

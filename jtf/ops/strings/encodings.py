@@ -64,7 +64,7 @@ def _after_mark(texts: Sequence[bytes], name: str) -> tuple[list[str], np.ndarra
     """The texts, and the length of each one's byte order mark. Without one it is big-endian.
 
     As in TensorFlow, a text of more than one UTF-16 unit decides the order of those after it in
-    the batch, until one is cut short.
+    the batch, until one ends in a malformed sequence.
     """
     little, skips = _BYTE_ORDER_MARKS[name], np.zeros(len(texts), np.int64)
     rows, decided = [], ""
@@ -75,7 +75,7 @@ def _after_mark(texts: Sequence[bytes], name: str) -> tuple[list[str], np.ndarra
             # ICU reports a mark with nothing after it as this noncharacter.
             row, skips[at] = row[1:] or "\uffff", len(little)
         rows.append(row)
-        if len(text) % len(little):
+        if row and ord(row[-1]) >> 8 == _MARK >> 8:
             decided = ""
         elif len(row) > 1 or row > "\uffff":
             decided = codec

@@ -101,6 +101,7 @@ test_ops = op_tests({
     "wrong dtype": parse(RECORDS, sparse=[("a", "float32")]),
     "cut short": parse([example(c=["abcd"])[:-3], *RECORDS], **EVERY_KIND),
     "cut short at the end": parse([*RECORDS, example(c=["abcd"])[:-3]], **EVERY_KIND),
+    "unknown field": parse([b"\n\x07\x1a\x05\n\x01b\x12\x00", b""], **EVERY_KIND),
     "wrong names": parse(RECORDS, names=strings(["one"]), **EVERY_KIND),
     "matrix": parse([RECORDS], **EVERY_KIND),
     "first version": Case(
