@@ -5,6 +5,7 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
+from jtf.ops.array.identities import stop_gradient
 from jtf.ops.array.padding import pad
 from jtf.ops.array.steps import require_scalar, take
 from jtf.ops.common import zeros
@@ -115,7 +116,7 @@ def matrix_diag(
         packed.shape[-len(band.packed_shape) :] == band.packed_shape,
         f"shape {list(packed.shape)} is not diagonals {lower} to {upper} of a {rows}x{cols} matrix",
     )
-    return band.unpacked(packed, padding)
+    return band.unpacked(packed, stop_gradient(padding))
 
 
 def matrix_diag_part(
@@ -130,7 +131,7 @@ def matrix_diag_part(
     step = xp.arange(band.width) - band.indent(diagonal)
     place = (step - xp.minimum(diagonal, 0)) * band.cols + step + xp.maximum(diagonal, 0)
     values = take(x.reshape(*x.shape[:-2], band.rows * band.cols), place, x.ndim - 2)
-    return xp.where((step >= 0) & (step < band.length(diagonal)), values, padding)
+    return xp.where((step >= 0) & (step < band.length(diagonal)), values, stop_gradient(padding))
 
 
 def matrix_set_diag(

@@ -102,6 +102,8 @@ def gather_v2_gradient(applied: Applied, grad: Operand) -> Gradients:
     params, indices, axis = applied.inputs
     batch_dims = applied.attrs["batch_dims"]
     batch_dims += len(indices.shape) if batch_dims < 0 else 0
+    if batch_dims == 0 and axis.known_value() == 0:
+        return ungathered_rows(grad, indices, shape_of(params)), None, None
     axis = raw.FloorMod(cast(axis, dt.int32), rank_of(params))
     return ungathered(grad, indices, shape_of(params), axis, batch_dims), None, None
 

@@ -46,8 +46,11 @@ def concat(axis: np.ndarray, values: list[Array]) -> Array:
 
 def _unconcatenated(grad: Operand, values: list[Operand], axis: Operand) -> list[Operand]:
     axis = cast(axis, dt.int32)
-    shapes = raw.Pack([shape_of(value) for value in values], axis=1)
-    sizes = raw.GatherV2(shapes, raw.FloorMod(axis, raw.Rank(grad)), np.int32(0))
+    along = axis.known_value()
+    sizes: Operand = [None if along is None else x.shape[along.item()] for x in values]
+    if None in sizes:
+        shapes = raw.Pack([shape_of(value) for value in values], axis=1)
+        sizes = raw.GatherV2(shapes, raw.FloorMod(axis, raw.Rank(grad)), np.int32(0))
     return list(raw.SplitV(grad, sizes, axis, num_split=len(values)))
 
 

@@ -42,7 +42,7 @@ def pad_v2(x: Array, paddings: np.ndarray, value: Array) -> Array:
     require_scalar(value, "constant_values")
     margins = margins_from(paddings, x.ndim)
     if context().tracing:
-        return lax.pad(x, value, [(before, after, 0) for before, after in margins])
+        return lax.pad(x, lax.stop_gradient(value), [(*pair, 0) for pair in margins])
     padded = np.full([size + sum(pair) for size, pair in zip(x.shape, margins)], value, x.dtype)
     inside = [slice(before, before + size) for size, (before, _) in zip(x.shape, margins)]
     padded[(*inside, ...)] = x

@@ -140,7 +140,7 @@ def _require_formats(source: str, target: str) -> None:
 def data_format_dim_map(x: Array, *, src_format: str = "NHWC", dst_format: str = "NCHW") -> Array:
     _require_formats(src_format, dst_format)
     rank = len(src_format)
-    check((x >= -rank) & (x < rank), f"dimension {{}} is outside [{-rank}, {rank})", x)
+    check(x >= -rank, f"dimension {{}} is below {-rank}", x)
     return take(np.array([dst_format.index(letter) for letter in src_format], x.dtype), x % rank)
 
 

@@ -39,6 +39,7 @@ _NO_AXIS = ints()
     infer_shapes=lambda x: TensorShape([None, x.shape.rank]),
     T=(NUMERIC | BOOL).default(dt.bool_))  # fmt: skip
 def where(x: np.ndarray) -> np.ndarray:
+    require(x.ndim > 0, "the condition must be at least a vector")
     if x.dtype in (np.float32, np.float64):
         # TensorFlow takes subnormals for zero.
         x = ~(abs(x) < np.finfo(x.dtype).tiny)

@@ -125,7 +125,10 @@ def transpose(x: Array, perm: np.ndarray, *, conjugate: bool) -> Array:
 @gradient("Transpose", "ConjugateTranspose")
 def transpose_gradient(applied: Applied, grad: Operand) -> Gradients:
     perm = applied.inputs[1]
-    inverse = raw.InvertPermutation(raw.FloorMod(perm, raw.Size(perm, out_type=perm.dtype)))
+    if (known := perm.known_value()) is not None:
+        inverse = np.argsort(known % max(known.size, 1)).astype(np.int32)
+    else:
+        inverse = raw.InvertPermutation(raw.FloorMod(perm, raw.Size(perm, out_type=perm.dtype)))
     return getattr(raw, applied.op)(grad, inverse), None
 
 

@@ -101,6 +101,8 @@ for _stateful, _stateless, _sample, _dtypes, _seeds in [
              Tout=INDEX, T=INDEX)  # fmt: skip
 def random_uniform_int(shape: np.ndarray, low: Array, high: Array, *, own: Stream) -> Array:
     sizes = sample_shape(shape)
+    # A call that fails must leave the stream where it was.
+    distributions.check_bounds(sizes, low, high)
     state = own.reserve(math.prod(sizes) * BLOCKS_PER_OUTPUT)
     return distributions.uniform_int(state, sizes, low, high)
 

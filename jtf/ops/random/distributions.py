@@ -86,12 +86,15 @@ def full_int(state: Array, shape: Shape, dtype: DType) -> Array:
     return interleaved([whole(a, b), whole(c, d)], count).astype(dtype.numpy).reshape(shape)
 
 
-def uniform_int(state: Array, shape: Shape, low: Array, high: Array) -> Array:
+def check_bounds(shape: Shape, low: Array, high: Array) -> None:
     require_scalar(low, "minval")
     require_scalar(high, "maxval")
-    if 0 in shape:
-        return xp.zeros(shape, low.dtype)
-    check(low < high, "Need minval < maxval, got {} >= {}", low, high)
+    if 0 not in shape:
+        check(low < high, "Need minval < maxval, got {} >= {}", low, high)
+
+
+def uniform_int(state: Array, shape: Shape, low: Array, high: Array) -> Array:
+    check_bounds(shape, low, high)
     unsigned = dt.uint64 if low.dtype.itemsize == 8 else dt.uint32
     start = low.astype(unsigned.numpy)
     span = xp.subtract(high.astype(unsigned.numpy), start)
