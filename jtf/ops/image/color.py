@@ -29,7 +29,7 @@ _SPATIAL = (-3, -2)
 def _channels(images: Array, least_rank: int) -> tuple[Array, Array, Array]:
     require(
         images.ndim >= least_rank and images.shape[-1] == 3,
-        f"images must have 3 channels and rank {least_rank} or more, not shape {list(images.shape)}",
+        f"images {list(images.shape)} must have 3 channels and rank {least_rank} or more",
     )
     wide = widened(images)
     return wide[..., 0], wide[..., 1], wide[..., 2]

@@ -246,7 +246,8 @@ def suppress_v4_padded(
 
 
 @op(
-    f"NonMaxSuppressionV4({_BOXES}, {_THRESHOLDS}) -> selected_indices: int32, valid_outputs: int32",
+    f"NonMaxSuppressionV4({_BOXES}, {_THRESHOLDS})"
+    " -> selected_indices: int32, valid_outputs: int32",
     runs=HOST,
     infer_shapes=_v4_shapes,
     **_TYPES,

@@ -1,4 +1,4 @@
-"""JPEG. Decoding uses simplejpeg, which unlike Pillow exposes libjpeg's DCT and upsampling modes."""
+"""JPEG. simplejpeg decodes, since Pillow does not expose the DCT and upsampling modes."""
 
 import io
 import math
