@@ -51,10 +51,12 @@ class _Line(NamedTuple):
         return [(self.before, 1 - self.fraction), (self.after, self.fraction)]
 
 
-def _line(start: Array, end: Array, extent: int, count: int, axis: int) -> _Line:
+def _line(start: Array, end: Array, extent: int, count: int, axis: int, for_boxes: bool) -> _Line:
     start, end, last = start[:, None], end[:, None], _f32(extent - 1)
     if count > 1:
-        step = quotient(rounded(end - start) * last, _f32(count - 1))
+        length, gaps = rounded(end - start), _f32(count - 1)
+        # TensorFlow's kernel for the boxes' gradient rounds differently, which matters at an edge.
+        step = rounded(length * (last / gaps)) if for_boxes else quotient(length * last, gaps)
         positions = rounded(start * last) + rounded(np.arange(count, dtype=_f32) * step)
     else:
         positions = rounded(start + end) * (last / 2)
@@ -67,7 +69,7 @@ def _line(start: Array, end: Array, extent: int, count: int, axis: int) -> _Line
 
 
 def _lines(
-    shape: tuple[int, ...], boxes: Array, box_ind: Array, size: tuple[int, ...]
+    shape: tuple[int, ...], boxes: Array, box_ind: Array, size: tuple[int, ...], for_boxes: bool = False
 ) -> tuple[Array, _Line, _Line]:
     """The image, rows and columns of each sample."""
     require_rank(boxes, 2, "boxes")
@@ -87,8 +89,8 @@ def _lines(
         error=OutOfRangeError,
         remedy="give each box the position of its image in the batch",
     )
-    rows = _line(boxes[:, 0], boxes[:, 2], shape[1], size[0], axis=1)
-    columns = _line(boxes[:, 1], boxes[:, 3], shape[2], size[1], axis=2)
+    rows = _line(boxes[:, 0], boxes[:, 2], shape[1], size[0], 1, for_boxes)
+    columns = _line(boxes[:, 1], boxes[:, 3], shape[2], size[1], 2, for_boxes)
     return box_ind[:, None, None], rows, columns
 
 
@@ -212,7 +214,7 @@ def crop_and_resize_boxes_backprop(
 ) -> Array:
     require_images(image, "image")
     _require_grads(grads, box_ind, image.shape[3])
-    batch, rows, columns = _lines(image.shape, boxes, box_ind, grads.shape[1:3])
+    batch, rows, columns = _lines(image.shape, boxes, box_ind, grads.shape[1:3], for_boxes=True)
     if len(boxes) == 0:
         return xp.zeros((0, 4), _f32)
     top_left, top_right, bottom_left, bottom_right = _corners(image, batch, rows, columns)

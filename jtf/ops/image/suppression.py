@@ -29,6 +29,7 @@ Conflicts = Callable[[np.ndarray, np.ndarray], np.ndarray]
 _BOXES = "boxes: T, scores: T, max_output_size: static int32"
 _THRESHOLDS = "iou_threshold: T_threshold, score_threshold: T_threshold"
 _TYPES: dict[str, Any] = {"T": HALF_OR_SINGLE, "T_threshold": HALF_OR_SINGLE}
+_UNPADDED: dict[str, Any] = {"pad_to_max_output_size": [False]}
 _BLOCK = 96
 _FIRST_SORTED = 2048
 
@@ -176,7 +177,7 @@ class _Progress(NamedTuple):
     found: Array
 
 
-@kernel("NonMaxSuppressionV5", runs=PORTABLE, priority=1, pad_to_max_output_size=[True])
+@kernel("NonMaxSuppressionV5", runs=PORTABLE, pad_to_max_output_size=[True])
 def suppress_padded(
     boxes: Array, scores: Array, max_output_size: np.ndarray, iou: Array, floor: Array, sigma: Array
 ) -> tuple[Array, Array, Array]:
@@ -213,7 +214,7 @@ def suppress_padded(
     f"NonMaxSuppressionV5({_BOXES}, iou_threshold: T, score_threshold: T, soft_nms_sigma: T)"
     " -> selected_indices: int32, selected_scores: T, valid_outputs: int32",
     runs=HOST,
-    infer_shapes=_v5_shapes,
+    infer_shapes=_v5_shapes, kernel_types=_UNPADDED,
     T=HALF_OR_SINGLE,
 )
 def suppress_v5(
@@ -226,8 +227,6 @@ def suppress_v5(
     *,
     pad_to_max_output_size: bool = False,
 ) -> tuple[Array, Array, Array]:
-    if pad_to_max_output_size:
-        return suppress_padded(boxes, scores, max_output_size, iou, floor, sigma)
     if sigma.ndim == 0 and sigma == 0:
         kept = suppress_v3(boxes, scores, max_output_size, iou, floor)
         return kept, scores[kept], np.int32(len(kept))
@@ -236,7 +235,7 @@ def suppress_v5(
     return kept[:found], kept_scores[:found], found
 
 
-@kernel("NonMaxSuppressionV4", runs=PORTABLE, priority=1, pad_to_max_output_size=[True])
+@kernel("NonMaxSuppressionV4", runs=PORTABLE, pad_to_max_output_size=[True])
 def suppress_v4_padded(
     boxes: Array, scores: Array, max_output_size: np.ndarray, iou: Array, floor: Array
 ) -> tuple[Array, Array]:
@@ -249,7 +248,7 @@ def suppress_v4_padded(
     f"NonMaxSuppressionV4({_BOXES}, {_THRESHOLDS})"
     " -> selected_indices: int32, valid_outputs: int32",
     runs=HOST,
-    infer_shapes=_v4_shapes,
+    infer_shapes=_v4_shapes, kernel_types=_UNPADDED,
     **_TYPES,
 )
 def suppress_v4(
@@ -261,8 +260,6 @@ def suppress_v4(
     *,
     pad_to_max_output_size: bool = False,
 ) -> tuple[Array, Array]:
-    if pad_to_max_output_size:
-        return suppress_v4_padded(boxes, scores, max_output_size, iou, floor)
     kept = suppress_v3(boxes, scores, max_output_size, iou, floor)
     return kept, np.int32(len(kept))
 

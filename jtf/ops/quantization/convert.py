@@ -79,6 +79,8 @@ def quantize(
         first, last, limit = _f32(T.min + narrow_range), _f32(T.max), dt.float32.max
         scale = xp.minimum(largest_scale(first, low, limit), largest_scale(last, high, limit))
         low, high = first / scale, last / scale
+        # An empty range has the largest scale, and NumPy would keep the subnormal that it gives.
+        low = xp.where(xp.abs(low) < np.finfo(_f32).tiny, _f32(0), low)
         levels = (xp.rint if to_even else round_half_away)(rounded(xp.clip(x, low, high) * scale))
     else:
         scale = (_span(T) / (high - low).astype(np.float64)).astype(_f32)

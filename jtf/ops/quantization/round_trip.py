@@ -71,8 +71,7 @@ def round_trip(
     require_axis(x, axis)
     if range_given:
         low, high = _given_range(x, input_min, input_max, axis)
-        if axis == -1:
-            check(low <= high, "input_min {} is above input_max {}", low, high)
+        check(low <= high, "input_min {} is above input_max {}", low, high)
     elif x.size == 0:
         return x
     else:

@@ -56,6 +56,7 @@ def _frames(data: bytes) -> list[_Frame]:
             continue
         left, top, width, height, flags = struct.unpack("<4HB", _read(file, 9))
         palette = _palette(file, flags) or shared
+        require(palette, "a GIF frame has no palette")
         pixels = _read(file, 1)[0], _blocks(file)
         frames.append(
             _Frame(left, top, width, height, bool(flags & 0x40), palette, transparent, *pixels)
@@ -82,9 +83,8 @@ def decode(data: bytes, all_frames: bool) -> np.ndarray:
         indices = np.asarray(Image.frombytes("P", size, frame.blocks, "gif", *layout))
         indices = indices[: area.shape[0], : area.shape[1]]
         palette = np.frombuffer(frame.palette, np.uint8).reshape(-1, 3)
-        require(np.all(indices < len(palette)), "a GIF pixel is outside its palette")
-        colors = palette.take(indices, axis=0)
-        if frame.transparent >= 0:
-            colors = np.where((indices == frame.transparent)[..., None], area, colors)
-        area[...] = colors
+        clear = indices == frame.transparent
+        require(np.all(clear | (indices < len(palette))), "a GIF pixel is outside its palette")
+        colors = palette.take(indices, axis=0, mode="clip")
+        area[...] = np.where(clear[..., None], area, colors) if clear.any() else colors
     return pixels

@@ -69,17 +69,25 @@ def _decompress(data: bytes, header: Header, colorspace: str, options: Options) 
             "decode it with ratio 1",
         )
     least = {"min_height": size[0], "min_width": size[1]} if options.ratio > 1 else {}
-    return simplejpeg.decode_jpeg(
-        data,
-        colorspace,
-        fastdct=options.dct_method != "INTEGER_ACCURATE",
-        fastupsample=not options.fancy_upscaling,
-        strict=False,
-        **least,
-    )
+    try:
+        return simplejpeg.decode_jpeg(
+            data,
+            colorspace,
+            fastdct=options.dct_method != "INTEGER_ACCURATE",
+            fastupsample=not options.fancy_upscaling,
+            strict=False,
+            **least,
+        )
+    except ValueError as error:
+        if "subsampling" not in str(error):
+            raise
+        raise UnimplementedError.because(
+            "the JPEG file has non-standard sampling factors", "save it as 4:4:4, 4:2:2 or 4:2:0"
+        ) from error
 
 
 def _completed(data: bytes, header: Header, options: Options) -> bytes:
+    """Recovery leaves the missing blocks grey. TensorFlow fills them by rereading stale bytes."""
     if data.rfind(_END) > header.scan_start:
         return data
     if not options.try_recover_truncated and options.acceptable_fraction < 1:

@@ -98,7 +98,7 @@ def _gray(rgb: np.ndarray, chunks: dict[bytes, bytes]) -> np.ndarray:
 
 
 def decode(data: bytes, channels: int, wide: bool) -> np.ndarray:
-    """uint16 if `wide`, and otherwise uint8. One channel of a palette image is its indices."""
+    """uint16 if `wide`, and otherwise uint8."""
     chunks = _chunks(data)
     samples, depth, kind = _samples(chunks)
     transparency = chunks.get(b"tRNS", b"")
@@ -107,8 +107,7 @@ def decode(data: bytes, channels: int, wide: bool) -> np.ndarray:
     pixels = samples[..., : 3 if kind in (_RGB, _RGBA) else 1]
     if kind == _PALETTE:
         require(b"PLTE" in chunks, "the PNG file has no palette")
-        if channels > 1:
-            pixels = _table(chunks[b"PLTE"], 3, 0).take(samples[..., 0], axis=0)
+        pixels = _table(chunks[b"PLTE"], 3, 0).take(samples[..., 0], axis=0)
     elif depth < 8:
         pixels = pixels * (255 // (2**depth - 1))
     if pixels.shape[2] == 3 and channels < 3:
