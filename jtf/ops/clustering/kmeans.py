@@ -43,7 +43,8 @@ def _draw(random: SimplePhilox, totals: np.ndarray, chosen: list[int]) -> int:
 @op(
     "KmeansPlusPlusInitialization(points: float32, num_to_sample: int64, seed: int64,"
     " num_retries_per_sample: int64) -> samples: float32",
-    runs=HOST, infer_shapes=_samples_shape,
+    runs=HOST,
+    infer_shapes=_samples_shape,
 )
 def kmeans_plus_plus(
     points: np.ndarray, count: np.ndarray, seed: np.ndarray, retries: np.ndarray

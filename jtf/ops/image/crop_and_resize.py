@@ -69,7 +69,11 @@ def _line(start: Array, end: Array, extent: int, count: int, axis: int, for_boxe
 
 
 def _lines(
-    shape: tuple[int, ...], boxes: Array, box_ind: Array, size: tuple[int, ...], for_boxes: bool = False
+    shape: tuple[int, ...],
+    boxes: Array,
+    box_ind: Array,
+    size: tuple[int, ...],
+    for_boxes: bool = False,
 ) -> tuple[Array, _Line, _Line]:
     """The image, rows and columns of each sample."""
     require_rank(boxes, 2, "boxes")

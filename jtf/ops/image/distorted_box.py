@@ -7,7 +7,17 @@ import numpy as np
 
 from jtf.ops.common import require_rank
 from jtf.ops.declare import (
-    HOST, INDEX, SIGNED, Array, Effect, TensorShape, dt, no_gradient, op, require, types,
+    HOST,
+    INDEX,
+    SIGNED,
+    Array,
+    Effect,
+    TensorShape,
+    dt,
+    no_gradient,
+    op,
+    require,
+    types,
 )
 from jtf.ops.random.philox import SimplePhilox, stateless_state
 from jtf.ops.random.streams import Stream, own_stream
@@ -23,7 +33,10 @@ _TRAITS: dict[str, Any] = {
     "infer_shapes": lambda *facts: (TensorShape([3]), TensorShape([3]), TensorShape([1, 1, 4])),
 }
 _STATEFUL: dict[str, Any] = _TRAITS | {
-    "effects": Effect.RANDOM, "owns": own_stream, "seed": 0, "seed2": 0
+    "effects": Effect.RANDOM,
+    "owns": own_stream,
+    "seed": 0,
+    "seed2": 0,
 }
 _ASPECT_RATIOS, _AREAS = (0.75, 1.33), (0.05, 1.0)
 _f32 = np.float32
@@ -113,13 +126,20 @@ def _sample(
     return begin, size, np.array([[crop]], _f32) / scale
 
 
-@op(f"SampleDistortedBoundingBoxV2({_INPUTS}, min_object_covered: float32) -> {_OUTPUTS}",
-    **_STATEFUL)
+@op(
+    f"SampleDistortedBoundingBoxV2({_INPUTS}, min_object_covered: float32) -> {_OUTPUTS}",
+    **_STATEFUL,
+)
 def sample_box(
-    image_size: np.ndarray, boxes: np.ndarray, covered: Array, *,
+    image_size: np.ndarray,
+    boxes: np.ndarray,
+    covered: Array,
+    *,
     own: Stream,
-    aspect_ratio_range: Sequence[float] = _ASPECT_RATIOS, area_range: Sequence[float] = _AREAS,
-    max_attempts: int = 100, use_image_if_no_bounding_boxes: bool = False,
+    aspect_ratio_range: Sequence[float] = _ASPECT_RATIOS,
+    area_range: Sequence[float] = _AREAS,
+    max_attempts: int = 100,
+    use_image_if_no_bounding_boxes: bool = False,
 ) -> tuple[np.ndarray, ...]:
     rules = _Rules(aspect_ratio_range, area_range, max_attempts, use_image_if_no_bounding_boxes)
     return _sample(image_size, boxes, covered, own.reserve(max(max_attempts, 0)), rules)
@@ -127,10 +147,15 @@ def sample_box(
 
 @op(f"SampleDistortedBoundingBox({_INPUTS}) -> {_OUTPUTS}", **_STATEFUL)
 def sample_box_with_fixed_cover(
-    image_size: np.ndarray, boxes: np.ndarray, *,
-    own: Stream, min_object_covered: float = 0.1,
-    aspect_ratio_range: Sequence[float] = _ASPECT_RATIOS, area_range: Sequence[float] = _AREAS,
-    max_attempts: int = 100, use_image_if_no_bounding_boxes: bool = False,
+    image_size: np.ndarray,
+    boxes: np.ndarray,
+    *,
+    own: Stream,
+    min_object_covered: float = 0.1,
+    aspect_ratio_range: Sequence[float] = _ASPECT_RATIOS,
+    area_range: Sequence[float] = _AREAS,
+    max_attempts: int = 100,
+    use_image_if_no_bounding_boxes: bool = False,
 ) -> tuple[np.ndarray, ...]:
     rules = _Rules(aspect_ratio_range, area_range, max_attempts, use_image_if_no_bounding_boxes)
     state = own.reserve(max(max_attempts, 0))
@@ -140,12 +165,19 @@ def sample_box_with_fixed_cover(
 @op(
     f"StatelessSampleDistortedBoundingBox({_INPUTS}, min_object_covered: float32, seed: Tseed)"
     f" -> {_OUTPUTS}",
-    Tseed=INDEX, **_TRAITS,
+    Tseed=INDEX,
+    **_TRAITS,
 )
 def sample_box_from_seed(
-    image_size: np.ndarray, boxes: np.ndarray, covered: Array, seed: np.ndarray, *,
-    aspect_ratio_range: Sequence[float] = _ASPECT_RATIOS, area_range: Sequence[float] = _AREAS,
-    max_attempts: int = 100, use_image_if_no_bounding_boxes: bool = False,
+    image_size: np.ndarray,
+    boxes: np.ndarray,
+    covered: Array,
+    seed: np.ndarray,
+    *,
+    aspect_ratio_range: Sequence[float] = _ASPECT_RATIOS,
+    area_range: Sequence[float] = _AREAS,
+    max_attempts: int = 100,
+    use_image_if_no_bounding_boxes: bool = False,
 ) -> tuple[np.ndarray, ...]:
     rules = _Rules(aspect_ratio_range, area_range, max_attempts, use_image_if_no_bounding_boxes)
     return _sample(image_size, boxes, covered, stateless_state(seed), rules)

@@ -214,7 +214,8 @@ def suppress_padded(
     f"NonMaxSuppressionV5({_BOXES}, iou_threshold: T, score_threshold: T, soft_nms_sigma: T)"
     " -> selected_indices: int32, selected_scores: T, valid_outputs: int32",
     runs=HOST,
-    infer_shapes=_v5_shapes, kernel_types=_UNPADDED,
+    infer_shapes=_v5_shapes,
+    kernel_types=_UNPADDED,
     T=HALF_OR_SINGLE,
 )
 def suppress_v5(
@@ -248,7 +249,8 @@ def suppress_v4_padded(
     f"NonMaxSuppressionV4({_BOXES}, {_THRESHOLDS})"
     " -> selected_indices: int32, valid_outputs: int32",
     runs=HOST,
-    infer_shapes=_v4_shapes, kernel_types=_UNPADDED,
+    infer_shapes=_v4_shapes,
+    kernel_types=_UNPADDED,
     **_TYPES,
 )
 def suppress_v4(

@@ -110,7 +110,8 @@ def decode(
     require_size(header.height, header.width)
     data = _completed(data, header, options)
     colorspace = "GRAY" if (channels or header.components) == 1 else "RGB"
-    if colorspace == "RGB" and header.components == 4:
+    if header.components == 4:
+        require(channels != 1, "a CMYK JPEG cannot be decoded to 1 channel")
         colorspace = "CMYK"
     pixels = _decompress(data, header, colorspace, options)
     if window is not None:
