@@ -64,7 +64,7 @@ def combined_non_max_suppression(
     clip_boxes: bool = True,
     name: str | None = None,
 ) -> Any:
-    """Suppresses within each class of each image; gives padded boxes, scores, classes and counts."""
+    """Suppresses within each class; gives padded boxes, scores, classes and counts."""
     return raw.CombinedNonMaxSuppression(
         boxes,
         scores,
@@ -131,7 +131,7 @@ def non_max_suppression_padded(
     canonicalized_coordinates: bool = False,
     tile_size: int = 512,
 ) -> tuple[Operand, Operand]:
-    """Suppression over batches: the indices, and how many are valid. An equal overlap suppresses."""
+    """Batched suppression: indices, and how many are valid. An equal overlap suppresses."""
     boxes, limit = convert_to_tensor(boxes), as_int32(max_output_size)
     insist(
         pad_to_max_output_size or (boxes.shape.rank or 2) <= 2,

@@ -71,7 +71,7 @@ def decode_image(
     name: str | None = None,
     expand_animations: bool = True,
 ) -> Operand:
-    """A file of any supported format. GIF and WebP have frames, unless animations are not expanded."""
+    """A file of any supported format. With `expand_animations`, GIF and WebP have frames."""
     dtype = dt.as_dtype(dtype)
     direct = dtype if dtype in (dt.uint8, dt.uint16, dt.float32) else dt.uint16
     image = raw.DecodeImage(
