@@ -114,14 +114,14 @@ def test_augmentation(tf):
 
 @program(traced=True)
 def test_detection(tf):
-    image, one = tf.image, (BOXES[0], SCORES[0])
+    image, one = tf.image, (tf.constant(BOXES[0]), SCORES[0])
     return [
         image.non_max_suppression(*one, 9, 0.1),
         *image.non_max_suppression_with_scores(*one, 9, score_threshold=0.1, soft_nms_sigma=0.3),
         image.non_max_suppression_overlaps(normal(40, 40), SCORES[0], 9),
         *image.combined_non_max_suppression(BOXES[:, :, None], SCORES[..., None], 4, 6),
-        *image.non_max_suppression_padded(BOXES, SCORES, 25, 0.1, 0.0, True),
-        *image.non_max_suppression_padded(BOXES[0, :, ::-1] - 1, SCORES[0], 25, 0.2),
+        *image.non_max_suppression_padded(tf.constant(BOXES), SCORES, 25, 0.1, 0.0, True),
+        *image.non_max_suppression_padded(one[0][:, ::-1] - 1, SCORES[0], 25, 0.2),
         *image.non_max_suppression_padded(*one, 5, 0.1, sorted_input=True),
         image.draw_bounding_boxes(BATCH, BOXES[:, :2] / 3, None),
         image.draw_bounding_boxes(BATCH, BOXES[:, :2] / 3, [[1.0, 2.0, 3.0]]),
@@ -142,12 +142,12 @@ def test_measures(tf):
 
 @program(traced=True)
 def test_files(tf):
-    jpeg, png = tf.image.encode_jpeg(BYTES, quality=70, x_density=72), tf.io.encode_png(BYTES)
+    jpeg, png = tf.image.encode_jpeg(BYTES, quality=70, x_density=72), tf.image.encode_png(BYTES)
     return [
         jpeg, tf.image.is_jpeg([jpeg, png]), tf.image.extract_jpeg_shape(jpeg),
-        tf.io.decode_jpeg(jpeg, 1), tf.image.decode_and_crop_jpeg(jpeg, [1, 2, 3, 3]),
+        tf.image.decode_jpeg(jpeg, 1), tf.image.decode_and_crop_jpeg(jpeg, [1, 2, 3, 3]),
         tf.image.decode_png(png, 4), tf.image.decode_gif(png),
-        tf.io.decode_image(png, dtype=tf.float64),
+        tf.image.decode_image(png, dtype=tf.float64),
     ]  # fmt: skip
 
 
