@@ -95,11 +95,17 @@ def _replacer(pattern: bytes, rewrite: bytes, everywhere: bool) -> Replacer:
     return partial(_replace, regexp, template, everywhere)
 
 
+def _map_distinct(function: Callable[[bytes], Any], texts: Array, dtype: Any = object) -> Array:
+    """Tokens and categories repeat, and a look-up costs a tenth of a match."""
+    distinct = dict.fromkeys(texts.flat)
+    return map_strings(dict(zip(distinct, map(function, distinct))).get, texts, dtype)
+
+
 @op("StaticRegexReplace(input: string) -> output: string", runs=HOST, infer_shapes=same_shape)
 def static_regex_replace(
     texts: Array, *, pattern: bytes, rewrite: bytes, replace_global: bool = True
 ) -> Array:
-    return map_strings(_replacer(pattern, rewrite, replace_global), texts)
+    return _map_distinct(_replacer(pattern, rewrite, replace_global), texts)
 
 
 @op("RegexReplace(input: string, pattern: string, rewrite: string) -> output: string", runs=HOST,
@@ -108,12 +114,13 @@ def regex_replace(
     texts: Array, pattern: Array, rewrite: Array, *, replace_global: bool = True
 ) -> Array:
     replacer = _replacer(scalar(pattern, "pattern"), scalar(rewrite, "rewrite"), replace_global)
-    return map_strings(replacer, texts)
+    return _map_distinct(replacer, texts)
 
 
 @op("StaticRegexFullMatch(input: string) -> output: bool", runs=HOST, infer_shapes=same_shape)
 def static_regex_full_match(texts: Array, *, pattern: bytes) -> Array:
-    return map_strings(_compiled(pattern).fullmatch, texts, bool)
+    match = _compiled(pattern).fullmatch
+    return _map_distinct(lambda text: match(text) is not None, texts, bool)
 
 
 @op("RegexFullMatch(input: string, pattern: string) -> output: bool", runs=HOST,
