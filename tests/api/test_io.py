@@ -96,6 +96,7 @@ def test_decoding(tf):
         tf.io.decode_raw("abcd", tf.uint16, little_endian=False),
         tf.io.decode_raw(["a", "abcd"], tf.uint8, fixed_length=2),
         tf.io.parse_tensor(tf.io.serialize_tensor([[1.5], [2.0]]), tf.float32),
+        tf.io.decode_png(tf.io.encode_png(tf.constant([[[7]]], tf.uint8))),
         tf.io.decode_json_example('{"features": {}}'),
     ]
 

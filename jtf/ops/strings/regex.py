@@ -33,6 +33,12 @@ def _compiled(pattern: bytes) -> Any:
         ) from None
 
 
+def _map_distinct(function: Callable[[bytes], Any], texts: Array, dtype: Any = object) -> Array:
+    """Tokens and categories repeat, and a look-up costs a tenth of a match."""
+    distinct = dict.fromkeys(texts.flat)
+    return map_strings(dict(zip(distinct, map(function, distinct))).get, texts, dtype)
+
+
 def _template(rewrite: bytes) -> tuple[list[bytes | int], bool]:
     """The text and group numbers up to the first bad escape, and whether there is none."""
     parts: list[bytes | int] = []
@@ -83,29 +89,23 @@ def _simple_replacer(pattern: bytes, replacement: bytes) -> Replacer | None:
 
 
 @lru_cache(maxsize=128)
-def _replacer(pattern: bytes, rewrite: bytes, everywhere: bool) -> Replacer:
+def _replacer(pattern: bytes, rewrite: bytes, everywhere: bool) -> Callable[[Array], Array]:
     regexp = _compiled(pattern)
     template, is_valid = _template(rewrite)
     groups = [int(digit) for digit in _ESCAPE.findall(rewrite) if digit.isdigit()]
     # RE2 reports neither of these mistakes, and leaves the text as it is.
     if max(groups, default=0) > regexp.groups or not (is_valid or everywhere):
-        return bytes
+        return lambda texts: texts
     if everywhere and b"\\" not in rewrite and (simple := _simple_replacer(pattern, rewrite)):
-        return simple
-    return partial(_replace, regexp, template, everywhere)
-
-
-def _map_distinct(function: Callable[[bytes], Any], texts: Array, dtype: Any = object) -> Array:
-    """Tokens and categories repeat, and a look-up costs a tenth of a match."""
-    distinct = dict.fromkeys(texts.flat)
-    return map_strings(dict(zip(distinct, map(function, distinct))).get, texts, dtype)
+        return partial(map_strings, simple)
+    return partial(_map_distinct, partial(_replace, regexp, template, everywhere))
 
 
 @op("StaticRegexReplace(input: string) -> output: string", runs=HOST, infer_shapes=same_shape)
 def static_regex_replace(
     texts: Array, *, pattern: bytes, rewrite: bytes, replace_global: bool = True
 ) -> Array:
-    return _map_distinct(_replacer(pattern, rewrite, replace_global), texts)
+    return _replacer(pattern, rewrite, replace_global)(texts)
 
 
 @op("RegexReplace(input: string, pattern: string, rewrite: string) -> output: string", runs=HOST,
@@ -114,7 +114,7 @@ def regex_replace(
     texts: Array, pattern: Array, rewrite: Array, *, replace_global: bool = True
 ) -> Array:
     replacer = _replacer(scalar(pattern, "pattern"), scalar(rewrite, "rewrite"), replace_global)
-    return _map_distinct(replacer, texts)
+    return replacer(texts)
 
 
 @op("StaticRegexFullMatch(input: string) -> output: bool", runs=HOST, infer_shapes=same_shape)
