@@ -6,7 +6,9 @@ X = normal(4, 2)
 @program(traced=True)
 def test_every_function(tf):
     q, low, high = tf.quantization, [-1.0, -0.5], [0.5, 1.0]
-    levels = q.quantize(tf.constant(X), low, high, tf.qint8, mode="SCALED", axis=-1, narrow_range=True)
+    levels = q.quantize(
+        tf.constant(X), low, high, tf.qint8, mode="SCALED", axis=-1, narrow_range=True
+    )
     return [
         q.dequantize(*levels, mode="SCALED", axis=-1, narrow_range=True),
         q.quantize_and_dequantize(tf.constant(X), low, high, num_bits=3, axis=-1),

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from jtf.core.errors import FailedPreconditionError
 from jtf.ops.common import require_rank, widened
 from jtf.ops.declare import (
     FLOAT,
@@ -33,6 +34,15 @@ def _channels(images: Array, least_rank: int) -> tuple[Array, Array, Array]:
     )
     wide = widened(images)
     return wide[..., 0], wide[..., 1], wide[..., 2]
+
+
+def _space_channels(images: Array) -> tuple[Array, Array, Array]:
+    """The conversions between spaces raise another class than the adjustments do."""
+    if images.ndim and images.shape[-1] != 3:
+        raise FailedPreconditionError.because(
+            f"images {list(images.shape)} must have 3 channels", "put the channels last"
+        )
+    return _channels(images, 1)
 
 
 def _extremes(red: Any, green: Any, blue: Any) -> tuple[list[Any], list[Any]]:
@@ -74,7 +84,7 @@ def _saturation(low: Array, high: Array) -> Array:
 
 @op("RGBToHSV(images: T) -> output: T", runs=PORTABLE, T=FLOAT.default(dt.float32))
 def rgb_to_hsv(images: Array) -> Array:
-    sixths, low, high = _hue_and_range(*_channels(images, 1))
+    sixths, low, high = _hue_and_range(*_space_channels(images))
     # TensorFlow's gradient passes only through channels that are positive.
     sixths, low = xp.where(high > 0, sixths, held(sixths)), xp.where(low > 0, low, held(low))
     hue = xp.where(sixths < 0, sixths / 6 + 1, sixths / 6)
@@ -83,7 +93,7 @@ def rgb_to_hsv(images: Array) -> Array:
 
 @op("HSVToRGB(images: T) -> output: T", runs=PORTABLE, T=FLOAT.default(dt.float32))
 def hsv_to_rgb(images: Array) -> Array:
-    hue, saturation, value = _channels(held(images), 1)
+    hue, saturation, value = _space_channels(held(images))
     channels = [(1 - saturation + saturation * pure) * value for pure in _pure_color(hue * 6)]
     return xp.stack(channels, -1).astype(images.dtype)
 

@@ -19,12 +19,14 @@ def saved(image, format, **settings):
     return file.getvalue()
 
 
-def png(kind, depth, width=5, height=3, **chunks):
+def png(kind, depth, width=5, height=3, interlaced=0, **chunks):
     """A file of arbitrary pixels, each row with another filter."""
     row_bytes = -(-width * {0: 1, 2: 3, 3: 1, 4: 2, 6: 4}[kind] * depth // 8)
     rows = PIXELS.reshape(21, -1)[:3, : row_bytes + 1].copy()
     rows[:, 0] = 0, 1, 4
-    header = struct.pack(">IIBBBBB", width, height, depth, kind, 0, 0, 0)
+    if interlaced:
+        rows = PIXELS % 5
+    header = struct.pack(">IIBBBBB", width, height, depth, kind, 0, 0, interlaced)
     parts = {"IHDR": header, **chunks, "IDAT": zlib.compress(rows.tobytes()), "IEND": b""}
     named = (name.encode() + body for name, body in parts.items())
     return b"\x89PNG\r\n\x1a\n" + b"".join(
@@ -78,6 +80,7 @@ test_png = op_tests(
         "two bits": decode("DecodePng", png(0, 2), channels=4),
         "gray and alpha": decode("DecodePng", png(4, 16), dtype=jtf.uint16),
         "sixteen bits": decode("DecodePng", png(6, 16), dtype=jtf.uint16),
+        "interlaced": decode("DecodePng", png(2, 16, 9, 10, interlaced=1), dtype=jtf.uint16),
         "narrowed": decode("DecodePng", png(2, 16)),
         "widened": decode("DecodePng", png(6, 8), channels=3, dtype=jtf.uint16),
         "to gray": decode("DecodePng", png(2, 8), channels=1),
@@ -127,7 +130,7 @@ test_encoding = op_tests(
 
 @program
 def test_png_keeps_sixteen_bits_in_a_batch(tf):
-    files = tf.raw_ops.EncodePng(image=PIXELS.reshape(3, 7, 37, 3).astype(np.uint16) * 251)
+    files = tf.raw_ops.EncodePng(image=tf.constant(PIXELS.reshape(3, 7, 37, 3), tf.uint16) * 251)
     return files.shape.as_list(), tf.raw_ops.DecodePng(contents=files[2], dtype=tf.uint16)
 
 

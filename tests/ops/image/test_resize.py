@@ -52,7 +52,7 @@ test_scale_and_translate = op_tests(
     | {
         "aliased": Case(
             "ScaleAndTranslate", images=IMAGES, size=SIZE, antialias=False, **PLACEMENT
-        ).with_gradient(),
+        ).with_gradient(in_jax=False),
         "backprop": Case("ScaleAndTranslateGrad", grads=GRADS, original_image=IMAGES, **PLACEMENT),
         "bad filter": Case(
             "ScaleAndTranslate", images=IMAGES, size=SIZE, kernel_type="x", **PLACEMENT

@@ -1,7 +1,9 @@
 """GIF. Pillow expands each frame; they are layered here, as TensorFlow ignores disposal methods."""
 
+import contextlib
 import io
 import struct
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -27,7 +29,8 @@ class _Frame(NamedTuple):
 
 def _read(file: io.BytesIO, count: int) -> bytes:
     data = file.read(count)
-    require(len(data) == count, "the GIF file is cut short")
+    if len(data) < count:
+        raise EOFError
     return data
 
 
@@ -43,10 +46,10 @@ def _blocks(file: io.BytesIO) -> bytes:
     return b"".join(parts) + length
 
 
-def _frames(data: bytes) -> list[_Frame]:
+def _frames(data: bytes) -> Iterator[_Frame]:
     file = io.BytesIO(data)
     shared = _palette(file, _read(file, 13)[10])
-    frames, transparent = [], -1
+    transparent = -1
     while (kind := _read(file, 1)[0]) != _TRAILER:
         require(kind in (_EXTENSION, _IMAGE), "the GIF file is damaged")
         if kind == _EXTENSION:
@@ -58,19 +61,19 @@ def _frames(data: bytes) -> list[_Frame]:
         palette = _palette(file, flags) or shared
         require(palette, "a GIF frame has no palette")
         pixels = _read(file, 1)[0], _blocks(file)
-        frames.append(
-            _Frame(left, top, width, height, bool(flags & 0x40), palette, transparent, *pixels)
-        )
+        yield _Frame(left, top, width, height, bool(flags & 0x40), palette, transparent, *pixels)
         transparent = -1
-    require(frames, "the GIF file has no frames")
-    return frames
 
 
 def decode(data: bytes, all_frames: bool) -> np.ndarray:
     """[frames, height, width, 3]. The size is that of the largest frame, not of the screen."""
     from PIL import Image
 
-    frames = _frames(data)
+    # A file that is cut short still gives the frames that are whole.
+    frames: list[_Frame] = []
+    with contextlib.suppress(EOFError):
+        frames.extend(_frames(data))
+    require(frames, "the GIF file has no whole frame")
     height, width = max(frame.height for frame in frames), max(frame.width for frame in frames)
     frames = frames if all_frames else frames[:1]
     require_size(height, width, len(frames))

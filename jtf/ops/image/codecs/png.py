@@ -1,4 +1,4 @@
-"""PNG. Pillow inflates and unfilters the rows; its own reader would drop the low byte of 16."""
+"""PNG. Pillow unfilters the rows; its own reader would drop the low byte of 16."""
 
 import struct
 import zlib
@@ -18,6 +18,16 @@ _MODE_OF_BYTES = {1: "L", 2: "LA", 3: "RGB", 4: "RGBA"}
 _LUMA = np.array([9797, 19234, 3737], np.uint32)
 """libpng's weights for red, green and blue, out of 2**15."""
 _SRGB_GAMMA = 45455
+# The first row and column of each interlaced pass, and its steps down and across.
+_ADAM7 = [
+    (0, 0, 8, 8),
+    (0, 4, 8, 8),
+    (4, 0, 8, 4),
+    (0, 2, 4, 4),
+    (2, 0, 4, 2),
+    (0, 1, 2, 2),
+    (1, 0, 2, 1),
+]
 
 
 def _chunks(data: bytes) -> dict[bytes, bytes]:
@@ -38,6 +48,20 @@ def _chunks(data: bytes) -> dict[bytes, bytes]:
     return {name: b"".join(all_) if name == b"IDAT" else all_[0] for name, all_ in chunks.items()}
 
 
+def _whole_stream(stream: bytes, height: int, width: int, bits: int, interlaced: int) -> bytes:
+    """The rows in uncompressed zlib blocks, counted here since Pillow accepts too few."""
+    size = 0
+    for top, left, down, across in _ADAM7 if interlaced else [(0, 0, 1, 1)]:
+        if columns := len(range(left, width, across)):
+            size += len(range(top, height, down)) * (1 + (columns * bits + 7) // 8)
+    try:
+        rows = zlib.decompressobj().decompress(stream, size)
+    except zlib.error as error:
+        raise ValueError(error) from error
+    require(len(rows) == size, "the PNG file has fewer pixels than its header says")
+    return zlib.compress(rows, 0)
+
+
 def _samples(chunks: dict[bytes, bytes]) -> tuple[np.ndarray, int, int]:
     """The values as stored, [height, width, samples], then the bit depth and the colour type."""
     from PIL import Image
@@ -45,12 +69,13 @@ def _samples(chunks: dict[bytes, bytes]) -> tuple[np.ndarray, int, int]:
     width, height, depth, kind, _, _, interlaced = struct.unpack(">IIBBBBB", chunks[b"IHDR"])
     require(kind in _SAMPLES and depth in _DEPTHS.get(kind, (8, 16)), "the PNG header is invalid")
     require_size(height, width)
+    count = _SAMPLES[kind]
+    stream = _whole_stream(chunks[b"IDAT"], height, width, count * depth, interlaced)
 
     def unfiltered(mode: str, layout: str) -> np.ndarray:
-        image = Image.frombytes(mode, (width, height), chunks[b"IDAT"], "zip", layout, interlaced)
+        image = Image.frombytes(mode, (width, height), stream, "zip", layout, interlaced)
         return np.asarray(image).reshape(height, width, -1)
 
-    count = _SAMPLES[kind]
     if depth < 8:
         return unfiltered("P", f"P;{depth}"), depth, kind
     if mode := _MODE_OF_BYTES.get(count * depth // 8):
