@@ -1,4 +1,4 @@
-"""Optimiser updates. Each rule serves dense and sparse gradients, and resource and ref variables."""
+"""Optimiser updates. One rule serves dense and sparse gradients, and both kinds of variable."""
 
 import inspect
 from collections.abc import Callable, Mapping, Sequence
