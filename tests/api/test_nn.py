@@ -131,13 +131,19 @@ def test_embeddings(tf):
     indices = [[0, 0], [0, 2], [2, 0], [2, 1]]
     ids = tf.SparseTensor(indices, i64([4, 1, 1, 3]), [4, 3])
     weights = tf.SparseTensor(indices, f32([2, 0.5, -1, 3]), [4, 3])
-    deep = tf.SparseTensor([[0, 0, 0], [0, 0, 1], [1, 0, 0], [1, 1, 1]], i64([4, -1, 1, 3]), [2, 2, 2])
+    deep = tf.SparseTensor(
+        [[0, 0, 0], [0, 0, 1], [1, 0, 0], [1, 1, 1]], i64([4, -1, 1, 3]), [2, 2, 2]
+    )
     deep_weights = tf.SparseTensor(deep.indices, weights.values, deep.dense_shape)
     return [
         nn.embedding_lookup(table, [[4, 0], [1, 1]], max_norm=1.0),
         nn.embedding_lookup([table[:3], table[3:]], [4, 0, 2, 3]),
         nn.embedding_lookup(table, tf.ragged.constant([[1], [], [2, 0]])),
-        [nn.embedding_lookup_sparse(table, ids, w, how) for w in (None, weights) for how in (None, "sum", "sqrtn")],
+        [
+            nn.embedding_lookup_sparse(table, ids, w, how)
+            for w in (None, weights)
+            for how in (None, "sum", "sqrtn")
+        ],
         nn.embedding_lookup_sparse(table, tf.ragged.constant([[1, 4], [2]]), None),
         nn.safe_embedding_lookup_sparse(table, deep, deep_weights),
         nn.safe_embedding_lookup_sparse(table, deep, combiner="sum", default_id=2),

@@ -53,6 +53,11 @@ def _clamp_jvp(ceiling: int | None, primals: Any, tangents: Any) -> tuple[Array,
     return y, jnp.where(_passes(y, ceiling), tangents[0], 0)
 
 
+def _clamp_gradient(grad: Array, x: Array, ceiling: int | None) -> Array:
+    # An infinite gradient that is cut off becomes NaN, as it does in TensorFlow.
+    return xp.where(_passes(x, ceiling), grad, grad * 0)
+
+
 def relu(x: Array, ceiling: int | None = None) -> Array:
     return _traced_clamp(x, ceiling) if context().tracing else _clamp(np, x, ceiling)
 
@@ -114,8 +119,8 @@ def _declare(
     op(reverse, runs=PORTABLE, fixed={"formula": backward}, T=floats)(activation_gradient)
 
 
-_declare("Relu", relu, "features", lambda g, x: g * _passes(x, None), REAL | types(dt.qint8))
-_declare("Relu6", relu6, "features", lambda g, x: g * _passes(x, 6), REAL)
+_declare("Relu", relu, "features", partial(_clamp_gradient, ceiling=None), REAL | types(dt.qint8))
+_declare("Relu6", relu6, "features", partial(_clamp_gradient, ceiling=6), REAL)
 _declare("Elu", elu, "outputs", lambda g, y: xp.where(y < 0, g * (y + 1), g))
 _declare(
     "Selu",

@@ -211,6 +211,9 @@ def conv(
     batch = x.shape[:batch_dims]
     x = x.reshape(math.prod(batch), *x.shape[batch_dims:])
     require_rank(w, layout.rank, "filter")
+    for name, items in (("strides", strides), ("dilations", dilations or (1,) * layout.rank)):
+        first, *_, last = layout.reorder(items, name)
+        require(first == last == 1, f"{name} must be 1 in the batch and channel dimensions")
     channels = layout.reorder(x.shape, "input")[-1]
     require(
         channels == w.shape[-2] * groups,

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from jtf.core.errors import FailedPreconditionError
 from jtf.ops.declare import HOST, TensorShape, no_gradient, op, require
 from jtf.ops.nn.ctc_loss import CTC_TYPES, check_sequences
 from jtf.ops.nn.softmax import log_softmax
@@ -39,7 +40,7 @@ def ctc_greedy_decoder(
     logits: np.ndarray, lengths: np.ndarray, *, merge_repeated: bool = False, blank_index: int = -1
 ) -> tuple[np.ndarray, ...]:
     """The best class at each step without the blanks, and the negated sum of the best logits."""
-    check_sequences(logits, lengths)
+    check_sequences(logits, lengths, FailedPreconditionError)
     steps, _, classes = logits.shape
     require(-classes <= blank_index < classes, f"blank_index {blank_index} is not a class")
     best = logits.argmax(axis=2)
@@ -165,7 +166,7 @@ def ctc_beam_search_decoder(
     merge_repeated: bool = True,
 ) -> tuple[Any, ...]:
     """The most probable label sequences, and their log probabilities. The last class is blank."""
-    check_sequences(logits, lengths)
+    check_sequences(logits, lengths, FailedPreconditionError)
     require(1 <= top_paths <= beam_width, f"top_paths {top_paths} is not in [1, {beam_width}]")
     log_probabilities = log_softmax(logits.astype(np.float64))
     scores = np.zeros((len(lengths), top_paths), logits.dtype)

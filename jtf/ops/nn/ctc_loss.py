@@ -11,6 +11,7 @@ import jax
 import numpy as np
 from jax import lax
 
+from jtf.core.errors import InvalidArgumentError, OpError
 from jtf.ops.common import check_indices, require_rank
 from jtf.ops.declare import (
     PORTABLE,
@@ -34,13 +35,14 @@ from jtf.ops.nn.windows import require_shape
 CTC_TYPES = types(dt.float32, dt.float64).default(dt.float32)
 
 
-def check_sequences(logits: Array, lengths: Array) -> None:
+def check_sequences(logits: Array, lengths: Array, too_long: type[OpError]) -> None:
     """Checks time-major logits against the length of each sequence."""
     require_rank(logits, 3, "inputs")
     require_shape(lengths, logits.shape[1:2], "sequence_length")
     require(len(logits) > 0, "inputs must have at least one time step")
     require(logits.shape[2] > 0, "inputs must have at least one class")
-    check_indices(lengths, len(logits) + 1, "sequence length")
+    check(lengths >= 0, "sequence length {} is negative", lengths)
+    check(lengths <= len(logits), f"length {{}} exceeds {len(logits)} steps", lengths, error=too_long)
 
 
 def _label_rows(indices: Array, values: Array, batch: int, steps: int) -> tuple[Array, Array]:
@@ -165,7 +167,7 @@ def ctc_loss(
     blank_first: bool,
 ) -> tuple[Array, Array]:
     """Each sequence's loss, and its derivative. The blank is the last class; in V2, the first."""
-    check_sequences(logits, lengths)
+    check_sequences(logits, lengths, InvalidArgumentError)
     steps, batch, classes = logits.shape
     labels, counts = _label_rows(indices, values - int(blank_first), batch, steps)
     fits = counts <= lengths

@@ -173,7 +173,9 @@ def fractional_max_pool_grad(
     cells = _cells_of_gradient(x.shape, dy, borders, overlapping)
     require_shape(y, dy.shape, "orig_output")
     require(x.size and y.size, "orig_input and orig_output must not be empty")
-    return add_at_places(dy, pick(cells.places, cells.winners(x)), x.shape)
+    winners = cells.winners(x)
+    check(pick(cells.read(x), winners) == y, "orig_output has {}, which is not a cell's maximum", y)
+    return add_at_places(dy, pick(cells.places, winners), x.shape)
 
 
 @op(

@@ -167,7 +167,15 @@ def fused_pad_conv2d(
         f"paddings {paddings.tolist()} cannot be mirrored from shape {list(x.shape)}",
     )
     padded = jnp.pad(x, paddings, mode.lower())
-    return Convolution(convolver, Layout(4), strides, padding).apply(padded, w)
+    require_rank(w, 4, "filter")
+    geometry = Layout(4).geometry(padded.shape, w.shape[:2], strides, padding)
+    counts = geometry.output_sizes(padded.shape[1:3], w.shape[:2])
+    # Unlike Conv2D, this op shares the rows and columns that a stride leaves over between the ends.
+    top, left = (
+        max(size - (count - 1) * stride - width - (padding == "VALID"), 0) // 2
+        for size, count, stride, width in zip(padded.shape[1:], counts, geometry.strides, w.shape)
+    )
+    return Convolution(convolver, Layout(4), strides, padding).apply(padded[:, top:, left:], w)
 
 
 @op(

@@ -54,14 +54,6 @@ class Pooling:
 
     def plan(self, shape: Shape) -> tuple[Shape, Geometry, Shape]:
         """The window, its geometry and the output's shape, for a channels-last input."""
-        for name, items in (("ksize", self.ksize), ("strides", self.strides)):
-            ordered = self.layout.reorder(items, name)
-            require(min(items) > 0, f"{name} must be positive, but is {list(items)}")
-            if ordered[0] != 1 or ordered[-1] != 1:
-                raise UnimplementedError.because(
-                    f"{name} {list(items)} pools across the batch or the channels",
-                    "reshape so that those become spatial dimensions",
-                )
         window = self.layout.spatial(self.ksize, "ksize")
         geometry = self.layout.geometry(
             shape, window, self.strides, self.padding, self.explicit_paddings

@@ -69,7 +69,7 @@ def cross_entropy(logits: Array, labels: Array) -> tuple[Array, Array]:
     if context().tracing and logits.size:
         # Adds zero, and makes JAX's derivative `backprop` whatever the labels sum to.
         loss += (log_total - fixed_total)[:, 0]
-    return loss.astype(dtype), (probabilities - labels).astype(dtype)
+    return loss.astype(dtype), (probabilities - without_gradient(labels)).astype(dtype)
 
 
 @op(

@@ -10,6 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
+from jtf.core.errors import UnimplementedError
 from jtf.ops.declare import Array, require
 
 Shape = tuple[int, ...]
@@ -79,11 +80,12 @@ class Layout:
     def spatial(self, items: Sequence[int], name: str) -> Shape:
         """The spatial items of an attribute that must be 1 for the batch and the channels."""
         batch, *spatial, channels = self.reorder(items, name)
-        require(
-            batch == channels == 1,
-            f"{name} must be 1 in the batch and channel dimensions, but is {list(items)}",
-        )
-        require(min(spatial) > 0, f"{name} must be positive, but is {list(items)}")
+        require(min(items) > 0, f"{name} must be positive, but is {list(items)}")
+        if batch != 1 or channels != 1:
+            raise UnimplementedError.because(
+                f"{name} must be 1 in the batch and channel dimensions, but is {list(items)}",
+                "reshape so that those become spatial dimensions",
+            )
         return tuple(spatial)
 
     def to_channels_last(self, x: Array, name: str) -> Array:

@@ -126,7 +126,8 @@ def update(
     for name, scalar in given.items():
         require_rank(scalar, 0, name)
         given[name] = widened(scalar)
-    if rule.function in (rules.ftrl, rules.ftrl_v2, rules.proximal_adagrad):
+    is_sparse_ftrl = indices is not None and "lr_power" in given
+    if is_sparse_ftrl or rule.function is rules.proximal_adagrad:
         _check_signs(given, lr_may_be_zero=multiply_linear_by_lr)
     flags = dict(zip(_FLAGS, (update_slots, use_nesterov, multiply_linear_by_lr)))
     apply = partial(rule.apply, given=given | {name: flags[name] for name in rule.flags})

@@ -49,7 +49,9 @@ test_softmax = op_tests(
         "log gradient": Case("LogSoftmax", logits=normal(2, 3)).with_gradient(),
         "no classes": Case("Softmax", logits=normal(2, 0)),
         "large with NaN": Case("Softmax", logits=large_with_nan()).comparing(lambda y: y[:, :9]),
-        "labels of any sum": Case(DENSE, features=normal(3, 4), labels=normal(3, 4)).with_gradient(),
+        "labels of any sum": Case(
+            DENSE, features=normal(3, 4), labels=normal(3, 4)
+        ).with_gradient(),
         "broadcast labels": Case(DENSE, features=normal(3, 4), labels=normal(1, 4)),
         "sparse": Case(SPARSE, features=normal(3, 4), labels=i64([0, 3, 1])).with_gradient(),
         "masked class": Case(SPARSE, features=f32([[-np.inf, 1, 2]]), labels=i32([1])),
@@ -64,7 +66,9 @@ def test_second_derivatives(tf):
     x = tf.constant(normal(2, 3))
     functions = [getattr(tf.raw_ops, name) for name in ACTIVATIONS[:-1]]
     functions.append(lambda features: tf.nn.bias_add(features, features[0]))
-    functions.append(lambda features: tf.nn.sparse_softmax_cross_entropy_with_logits([0, 2], features))
+    functions.append(
+        lambda features: tf.nn.sparse_softmax_cross_entropy_with_logits([0, 2], features)
+    )
     results = []
     for function in functions:
         with tf.GradientTape() as outer:

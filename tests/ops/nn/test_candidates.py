@@ -8,9 +8,18 @@ SIZES = {"true_classes": TRUE, "num_true": 2, "num_sampled": 6, "range_max": 9}
 
 test_stateless = op_tests(
     {
-        "all": Case("AllCandidateSampler", true_classes=TRUE, num_true=2, num_sampled=8, unique=True),
-        "hits": Case("ComputeAccidentalHits", true_classes=TRUE, sampled_candidates=i64([4, 2, 9, 4]), num_true=2),
-        "range too small": Case("UniformCandidateSampler", **(SIZES | {"num_sampled": 10}), unique=True),
+        "all": Case(
+            "AllCandidateSampler", true_classes=TRUE, num_true=2, num_sampled=8, unique=True
+        ),
+        "hits": Case(
+            "ComputeAccidentalHits",
+            true_classes=TRUE,
+            sampled_candidates=i64([4, 2, 9, 4]),
+            num_true=2,
+        ),
+        "range too small": Case(
+            "UniformCandidateSampler", **(SIZES | {"num_sampled": 10}), unique=True
+        ),
     }
 )
 
@@ -37,7 +46,9 @@ def test_seeded_streams(tf):
 def test_counts_from_a_file(tf, tmp_path):
     path = tmp_path / "vocabulary.csv"
     path.write_text("".join(f"word{count},{count}\n" for count in range(1, 10)))
-    return tf.raw_ops.FixedUnigramCandidateSampler(**SIZES, unique=False, vocab_file=str(path), seed=1)
+    return tf.raw_ops.FixedUnigramCandidateSampler(
+        **SIZES, unique=False, vocab_file=str(path), seed=1
+    )
 
 
 def test_unique_samples_need_enough_possible_classes():

@@ -22,21 +22,37 @@ test_forward = op_tests(
     {
         "strided": Case("Conv2D", input=X, filter=W, **HALVING).with_gradient(),
         "explicit": Case("Conv2D", input=X, filter=W, strides=[1, 2, 1, 1], **EXPLICIT),
-        "dilated": Case("Conv2D", input=X, filter=W, strides=ONES, padding="SAME", dilations=[1, 2, 3, 1]),
+        "dilated": Case(
+            "Conv2D", input=X, filter=W, strides=ONES, padding="SAME", dilations=[1, 2, 3, 1]
+        ),
         "grouped": Case("Conv2D", input=X, filter=normal(2, 2, 2, 6), **VALID),
         "integer": Case("Conv2D", input=whole(X), filter=whole(W), **VALID),
         "half": Case("Conv2D", input=np.float16(X), filter=np.float16(W[:1, :1]), **VALID),
         "no images": Case("Conv2D", input=X[:0], filter=W, **VALID),
         "filter too large": Case("Conv2D", input=X[:, :1], filter=W, **VALID),
+        "batch stride": Case("Conv2D", input=X, filter=W, strides=[2, 1, 1, 1], padding="SAME"),
         "wrong depth": Case("Conv2D", input=X, filter=W[:, :, :3], **VALID),
         "depthwise": Case("DepthwiseConv2dNative", input=X, filter=W, **HALVING).with_gradient(),
         "volume": Case("Conv3D", input=X3, filter=W3, **VOLUME).with_gradient(),
         "two batches": Case("Conv", input=normal(2, 3, 4, 4, 4), filter=W, batch_dims=2, **VALID),
+        # TensorFlow reuses the first image's pixels for the rest of a batch, so these have one.
         "mirrored": Case(
-            "FusedPadConv2D", input=X, paddings=i32([[0, 0], [2, 1], [0, 3], [0, 0]]), filter=W, mode="REFLECT", **VALID
+            "FusedPadConv2D",
+            input=X[:1],
+            paddings=i32([[0, 0], [2, 1], [0, 3], [0, 0]]),
+            filter=W,
+            mode="REFLECT",
+            **VALID,
         ),
+        "long strides": Case("FusedPadConv2D", input=X[:1], paddings=i32([[0, 0], [2, 1], [0, 3], [0, 0]]), filter=W, mode="REFLECT", strides=[1, 7, 8, 1], padding="VALID"),
         "resized": Case(
-            "FusedResizeAndPadConv2D", input=X, size=i32([4, 7]), paddings=i32([[0, 0], [1, 1], [2, 0], [0, 0]]), filter=W, mode="SYMMETRIC", **VALID
+            "FusedResizeAndPadConv2D",
+            input=X[:1],
+            size=i32([4, 7]),
+            paddings=i32([[0, 0], [1, 1], [2, 0], [0, 0]]),
+            filter=W,
+            mode="SYMMETRIC",
+            **VALID,
         ),
     }
 )
@@ -61,22 +77,30 @@ test_backward = op_tests(
         "integer": to_input("Conv2DBackpropInput", i32(X.shape), whole(W), whole(DY), **HALVING),
         "wrong size": to_input("Conv2DBackpropInput", i32([2, 9, 5, 4]), W, DY, **HALVING),
         "filter": to_filter("Conv2DBackpropFilter", X, W, DY, **HALVING).with_gradient(),
-        "depthwise input": to_input("DepthwiseConv2dNativeBackpropInput", i32(X.shape), W, DEPTHWISE_DY, **HALVING),
-        "depthwise filter": to_filter("DepthwiseConv2dNativeBackpropFilter", X, W, DEPTHWISE_DY, **HALVING),
+        "depthwise input": to_input(
+            "DepthwiseConv2dNativeBackpropInput", i32(X.shape), W, DEPTHWISE_DY, **HALVING
+        ),
+        "depthwise filter": to_filter(
+            "DepthwiseConv2dNativeBackpropFilter", X, W, DEPTHWISE_DY, **HALVING
+        ),
         "volume input": to_input("Conv3DBackpropInputV2", i64(X3.shape), W3, DY3, **VOLUME),
         "volume filter": to_filter("Conv3DBackpropFilterV2", X3, W3, DY3, **VOLUME),
-        "old volume input": by_example("Conv3DBackpropInput", X3, W3, DY3, **VOLUME),
-        "old volume filter": by_example("Conv3DBackpropFilter", X3, W3, DY3, **VOLUME),
     }
 )
 
 
-def test_sizes_by_example_agree_with_sizes_by_value():
-    ops, example = jtf.raw_ops, {"input": X, "filter": W, "out_backprop": DY, **HALVING}
-    dx = to_input("Conv2DBackpropInput", i32(X.shape), W, DY, **HALVING).eager(jtf)
-    dw = to_filter("Conv2DBackpropFilter", X, W, DY, **HALVING).eager(jtf)
-    assert_same(ops.Conv2DBackpropInputV2(**example).numpy(), dx)
-    assert_same(ops.Conv2DBackpropFilterV2(**example).numpy(), dw)
+@pytest.mark.parametrize(
+    ("name", "suffixes", "x", "w", "dy", "attrs"),
+    [("Conv2DBackprop", ("V2", ""), X, W, DY, HALVING), ("Conv3DBackprop", ("", "V2"), X3, W3, DY3, VOLUME)],
+    ids=["2D", "3D"],
+)
+def test_sizes_by_example_agree_with_sizes_by_value(name, suffixes, x, w, dy, attrs):
+    """TensorFlow no longer runs the ops that take an example, or not on a CPU."""
+    example, value = suffixes
+    dx = to_input(f"{name}Input{value}", i32(x.shape), w, dy, **attrs).eager(jtf)
+    dw = to_filter(f"{name}Filter{value}", x, w, dy, **attrs).eager(jtf)
+    assert_same(by_example(f"{name}Input{example}", x, w, dy, **attrs).eager(jtf), dx)
+    assert_same(by_example(f"{name}Filter{example}", x, w, dy, **attrs).eager(jtf), dw)
 
 
 @pytest.mark.parametrize("op", ["Conv2D", "DepthwiseConv2dNative"])

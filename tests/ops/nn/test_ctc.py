@@ -20,7 +20,9 @@ test_loss = op_tests(
         "collapsed": loss(REPEATS, preprocess_collapse_repeated=True),
         "not merged": loss(REPEATS, ctc_merge_repeated=False),
         "null labels and no path": loss([[3], [1, 3, 3], [1, 1, 1]]),
-        "ignored": loss([[0], [1], [0, 1, 2, 0]], lengths=i32([0, 5, 3]), ignore_longer_outputs_than_inputs=True),
+        "ignored": loss(
+            [[0], [1], [0, 1, 2, 0]], lengths=i32([0, 5, 3]), ignore_longer_outputs_than_inputs=True
+        ),
         "too long": loss([[0], [1], [0, 1, 2, 0]]),
         "label after a null": loss([[0], [3, 1], [0]]),
         "row without labels": loss([[0, 1], [], [0]]),
@@ -42,11 +44,18 @@ def decode(kind, inputs=LOGITS, lengths=LENGTHS, **attrs):
 test_decoders = op_tests(
     {
         "greedy": decode("Greedy"),
-        "greedy merged": decode("Greedy", lengths=i32([7, 0, 7]), merge_repeated=True, blank_index=1),
+        "greedy merged": decode(
+            "Greedy", lengths=i32([7, 0, 7]), merge_repeated=True, blank_index=1
+        ),
         "length too large": decode("Greedy", lengths=i32([8, 1, 1])),
         "beam": decode("BeamSearch", beam_width=20, top_paths=3),
         "narrow beam": decode(
-            "BeamSearch", normal(40, 16, 6), np.full(16, 40, np.int32), beam_width=4, top_paths=4, merge_repeated=False
+            "BeamSearch",
+            normal(40, 16, 6),
+            np.full(16, 40, np.int32),
+            beam_width=4,
+            top_paths=4,
+            merge_repeated=False,
         ),
         "too few paths": decode("BeamSearch", lengths=i32([7, 0, 1]), beam_width=4, top_paths=2),
     }

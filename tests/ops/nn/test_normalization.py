@@ -18,14 +18,23 @@ def norm(op, **keywords):
 test_batch_norm = op_tests(
     {
         "training": Case("FusedBatchNorm", x=X, **INPUTS).with_gradient(),
-        "inference": Case("FusedBatchNormV2", x=X, **INPUTS, is_training=False).with_gradient(),
+        "inference": norm("FusedBatchNormV2", x=X, **INPUTS, is_training=False).with_gradient(),
         "running average": norm("FusedBatchNormV3", x=X, **INPUTS, exponential_avg_factor=0.25),
-        "half volume": norm("FusedBatchNormV3", x=np.float16(X[:, :, None]), **INPUTS, data_format="NCDHW"),
+        "half volume": norm(
+            "FusedBatchNormV3", x=np.float16(X[:, :, None]), **INPUTS, data_format="NCDHW"
+        ),
         "empty": norm("FusedBatchNormV3", x=X[:0], **INPUTS),
         "wrong channels": norm("FusedBatchNormV3", x=X[..., :2], **INPUTS),
         "grad": norm("FusedBatchNormGrad", y_backprop=DY, x=X, **SAVED),
         "frozen grad": norm("FusedBatchNormGradV2", y_backprop=DY, x=X, **SAVED, is_training=False),
-        "grad V3": norm("FusedBatchNormGradV3", y_backprop=DY, x=X, **SAVED, reserve_space_3=MEAN[:0], data_format="NCHW"),
+        "grad V3": norm(
+            "FusedBatchNormGradV3",
+            y_backprop=DY,
+            x=X,
+            **SAVED,
+            reserve_space_3=MEAN[:0],
+            data_format="NCHW",
+        ),
     }
 )
 

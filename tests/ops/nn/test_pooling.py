@@ -23,8 +23,12 @@ test_average = op_tests(
     {
         "padding is not counted": Case("AvgPool", value=TIED, **SAME).with_gradient(),
         "volume": Case("AvgPool3D", input=TIED_3D, **VOLUME).with_gradient(),
-        "grad": Case("AvgPoolGrad", orig_input_shape=i32(TIED.shape), grad=DY, **SAME).with_gradient(),
-        "volume grad": Case("AvgPool3DGrad", orig_input_shape=i32(TIED_3D.shape), grad=DY_3D, **VOLUME),
+        "grad": Case(
+            "AvgPoolGrad", orig_input_shape=i32(TIED.shape), grad=DY, **SAME
+        ).with_gradient(),
+        "volume grad": Case(
+            "AvgPool3DGrad", orig_input_shape=i32(TIED_3D.shape), grad=DY_3D, **VOLUME
+        ),
         "across the batch": Case("AvgPool", value=TIED, **(SAME | {"ksize": [2, 1, 1, 1]})),
     }
 )
@@ -37,17 +41,28 @@ test_max = op_tests(
         "NaN is skipped": Case("MaxPool", input=SPECIAL, **PAIRS).with_gradient(),
         "integers": Case("MaxPool", input=i64(TIED) - 2**60, **SAME),
         "explicit": Case(
-            "MaxPool", input=TIED - 9, **(SAME | {"padding": "EXPLICIT"}), explicit_paddings=[0, 0, 2, 1, 0, 1, 0, 0]
+            "MaxPool",
+            input=TIED - 9,
+            **(SAME | {"padding": "EXPLICIT"}),
+            explicit_paddings=[0, 0, 2, 1, 0, 1, 0, 0],
         ).with_gradient(),
-        "channels": Case("MaxPool", input=TIED, ksize=[1, 1, 1, 2], strides=[1, 1, 1, 2], padding="SAME"),
+        "channels": Case(
+            "MaxPool", input=TIED, ksize=[1, 1, 1, 2], strides=[1, 1, 1, 2], padding="SAME"
+        ),
         "no images": Case("MaxPool", input=TIED[:0], **SAME),
         "window too large": Case("MaxPool", input=TIED[:, :, :1], **PAIRS),
         "grad": Case("MaxPoolGrad", **seen(TIED, DY), grad=DY, **SAME),
-        "integer grad": Case("MaxPoolGradV2", **seen(i32(TIED), i32(DY)), grad=i32(DY * 9), **AS_INPUTS),
+        "integer grad": Case(
+            "MaxPoolGradV2", **seen(i32(TIED), i32(DY)), grad=i32(DY * 9), **AS_INPUTS
+        ),
         "volume grad": Case("MaxPool3DGrad", **seen(TIED_3D, DY_3D), grad=DY_3D, **VOLUME),
         "second": Case("MaxPoolGradGrad", **seen(TIED, DY), grad=normal(*TIED.shape), **SAME),
-        "second V2": Case("MaxPoolGradGradV2", **seen(TIED, DY), grad=normal(*TIED.shape), **AS_INPUTS),
-        "volume second": Case("MaxPool3DGradGrad", **seen(TIED_3D, DY_3D), grad=normal(*TIED_3D.shape), **VOLUME),
+        "second V2": Case(
+            "MaxPoolGradGradV2", **seen(TIED, DY), grad=normal(*TIED.shape), **AS_INPUTS
+        ),
+        "volume second": Case(
+            "MaxPool3DGradGrad", **seen(TIED_3D, DY_3D), grad=normal(*TIED_3D.shape), **VOLUME
+        ),
     }
 )
 
@@ -56,7 +71,9 @@ ARGMAX = i64(np.arange(DY.size).reshape(DY.shape) % 40)
 test_argmax = op_tests(
     {
         "ties": Case("MaxPoolWithArgmax", input=TIED, **SAME).with_gradient(),
-        "with batch": Case("MaxPoolWithArgmax", input=TIED, include_batch_in_index=True, Targmax=dt.int32, **SAME),
+        "with batch": Case(
+            "MaxPoolWithArgmax", input=TIED, include_batch_in_index=True, Targmax=dt.int32, **SAME
+        ),
         "NaN": Case("MaxPoolWithArgmax", input=SPECIAL, **PAIRS),
         "grad": Case("MaxPoolGradWithArgmax", input=TIED, grad=DY, argmax=ARGMAX, **SAME),
     }
@@ -82,12 +99,19 @@ BORDERS = {"row_pooling_sequence": i64([0, 2, 3, 5]), "col_pooling_sequence": i6
 test_fractional = op_tests(
     {
         "max": Case("FractionalMaxPool", value=IMAGE, overlapping=True, **SEEDED).with_gradient(),
-        "average": Case("FractionalAvgPool", value=IMAGE, pseudo_random=True, **SEEDED).with_gradient(),
+        "average": Case(
+            "FractionalAvgPool", value=IMAGE, pseudo_random=True, **SEEDED
+        ).with_gradient(),
         "integers": Case("FractionalAvgPool", value=i32(IMAGE * 7), **SEEDED),
         "ratio too large": Case("FractionalAvgPool", value=IMAGE[:, :1], **SEEDED),
-        "max grad": Case("FractionalMaxPoolGrad", **seen(TIED, DY), out_backprop=DY, **BORDERS),
+        "max grad": Case("FractionalMaxPoolGrad", orig_input=TIED, orig_output=np.maximum.reduceat(TIED, [0, 2, 3], 1), out_backprop=DY, **BORDERS),
+        "wrong output": Case("FractionalMaxPoolGrad", **seen(TIED, DY), out_backprop=DY, **BORDERS),
         "average grad": Case(
-            "FractionalAvgPoolGrad", orig_input_tensor_shape=i64(TIED.shape), out_backprop=DY, overlapping=True, **BORDERS
+            "FractionalAvgPoolGrad",
+            orig_input_tensor_shape=i64(TIED.shape),
+            out_backprop=DY,
+            overlapping=True,
+            **BORDERS,
         ),
     }
 )
@@ -107,10 +131,16 @@ MORPHOLOGY = {"input": TIED, "filter": normal(2, 3, 2).round(), **SLIDING}
 
 test_patches = op_tests(
     {
-        "image": Case("ExtractImagePatches", images=TIED, ksizes=[1, 4, 2, 1], **SLIDING).with_gradient(),
-        "bool": Case("ExtractImagePatches", images=TIED > 0, ksizes=[1, 2, 2, 1], **SLIDING),
+        "image": Case(
+            "ExtractImagePatches", images=TIED, ksizes=[1, 4, 2, 1], **SLIDING
+        ).with_gradient(),
+        "integers": Case("ExtractImagePatches", images=i32(TIED), ksizes=[1, 2, 2, 1], **SLIDING),
         "volume": Case(
-            "ExtractVolumePatches", input=TIED_3D, ksizes=VOLUME["ksize"], strides=VOLUME["strides"], padding="VALID"
+            "ExtractVolumePatches",
+            input=TIED_3D,
+            ksizes=VOLUME["ksize"],
+            strides=VOLUME["strides"],
+            padding="VALID",
         ),
         "dilation": Case("Dilation2D", **MORPHOLOGY).with_gradient(),
         "dilation to input": Case("Dilation2DBackpropInput", **MORPHOLOGY, out_backprop=DY),

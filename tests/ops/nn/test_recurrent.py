@@ -22,16 +22,24 @@ def block_grad(op, length):
 test_blocks = op_tests(
     {
         "cell": Case("LSTMBlockCell", x=X[0], **LSTM, forget_bias=0.5, cell_clip=0.4),
-        "cell grad": Case("LSTMBlockCellGrad", x=X[0], **LSTM, **{name: normal(2, 2) for name in SEEN}),
+        "cell grad": Case(
+            "LSTMBlockCellGrad", x=X[0], **LSTM, **{name: normal(2, 2) for name in SEEN}
+        ),
         "wrong weights": Case("LSTMBlockCell", x=X[0, :, :2], **LSTM),
-        "sequence": Case("BlockLSTM", seq_len_max=i64(4), x=X, **LSTM, cell_clip=0.5).with_gradient(),
+        "sequence": Case(
+            "BlockLSTM", seq_len_max=i64(4), x=X, **LSTM, cell_clip=0.5
+        ).with_gradient(),
         # TensorFlow leaves the other outputs of the unused steps uninitialised.
-        "short V2": Case("BlockLSTMV2", seq_len_max=i64(2), x=X, **LSTM).comparing(lambda y: [y[1], y[6]]),
+        "short V2": Case("BlockLSTMV2", seq_len_max=i64(2), x=X, **LSTM).comparing(
+            lambda y: [y[1], y[6]]
+        ),
         "too long": Case("BlockLSTM", seq_len_max=i64(5), x=X, **LSTM),
         "sequence grad": block_grad("BlockLSTMGrad", 3),
         "sequence grad V2": block_grad("BlockLSTMGradV2", 4),
         "gru": Case("GRUBlockCell", **GRU),
-        "gru grad": Case("GRUBlockCellGrad", **GRU, **{name: normal(2, 2) for name in ("r", "u", "c", "d_h")}),
+        "gru grad": Case(
+            "GRUBlockCellGrad", **GRU, **{name: normal(2, 2) for name in ("r", "u", "c", "d_h")}
+        ),
     }
 )
 
@@ -58,9 +66,13 @@ def cudnn_reference(mode, weights, biases, x, h, c, lengths, directions):
         y = np.zeros((*x.shape[:2], directions, h.shape[2]))
         for backward, item in np.ndindex(directions, x.shape[1]):
             at = first + backward
-            own = [each[at * len(each) // count :][: len(each) // count] for each in (weights, biases)]
+            own = [
+                each[at * len(each) // count :][: len(each) // count] for each in (weights, biases)
+            ]
             for t in range(lengths[item])[:: -1 if backward else 1]:
-                h[at, item], c[at, item] = cudnn_step(mode, *own, x[t, item], h[at, item], c[at, item])
+                h[at, item], c[at, item] = cudnn_step(
+                    mode, *own, x[t, item], h[at, item], c[at, item]
+                )
                 y[t, item, backward] = h[at, item]
         x = y.reshape(*x.shape[:2], -1)
     return [x, h, c] if mode == "lstm" else [x, h]
@@ -68,7 +80,13 @@ def cudnn_reference(mode, weights, biases, x, h, c, lengths, directions):
 
 @pytest.mark.parametrize(
     ("version", "mode", "layers", "directions", "projection"),
-    [("", "rnn_relu", 1, 1, 0), ("", "lstm", 1, 1, 0), ("V2", "rnn_tanh", 2, 1, 0), ("V3", "gru", 1, 2, 0), ("V3", "lstm", 2, 2, 2)],
+    [
+        ("", "rnn_relu", 1, 1, 0),
+        ("", "lstm", 1, 1, 0),
+        ("V2", "rnn_tanh", 2, 1, 0),
+        ("V3", "gru", 1, 2, 0),
+        ("V3", "lstm", 2, 2, 2),
+    ],
 )
 def test_cudnn_rnn(version, mode, layers, directions, projection):
     units, gates, count = 4, {"lstm": 4, "gru": 3}.get(mode, 1), layers * directions
@@ -78,7 +96,10 @@ def test_cudnn_rnn(version, mode, layers, directions, projection):
         weights += [*draw((gates, units, features)), *draw((gates, units, outputs))]
         weights += [draw((projection, units))] if projection else []
     biases = list(draw((2 * gates * count, units)))
-    attrs = {"rnn_mode": mode, "direction": "bidirectional" if directions == 2 else "unidirectional"}
+    attrs = {
+        "rnn_mode": mode,
+        "direction": "bidirectional" if directions == 2 else "unidirectional",
+    }
     sizes, lengths = (layers, units, 3), [4, 2] if version == "V3" else [4, 4]
 
     if version == "V3":

@@ -10,7 +10,11 @@ from tests.harness import assert_same, program, verify
 
 SCALARS = {"lr_power": -0.6, "beta1": 0.8, "beta2": 0.9, "l1": 0.4, "global_step": np.int64(3)}
 FLAGS = {"update_slots": False, "use_nesterov": True, "multiply_linear_by_lr": True}
-UPDATES = [name for name in registry.op_names() if name.startswith(("ResourceApply", "ResourceSparseApply"))]
+UPDATES = [
+    name
+    for name in registry.op_names()
+    if name.startswith(("ResourceApply", "ResourceSparseApply"))
+]
 REF_UPDATES = [name for name in registry.op_names() if name.startswith(("Apply", "SparseApply"))]
 
 
@@ -75,4 +79,4 @@ def test_gradient_is_never_broadcast(tf):
 
 @program(raises=True)
 def test_ftrl_needs_a_negative_power(tf):
-    return updated(tf, "ResourceApplyFtrl", lr_power=0.5)
+    return updated(tf, "ResourceSparseApplyFtrl", lr_power=0.5)
