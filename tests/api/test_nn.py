@@ -69,6 +69,7 @@ def test_pooling(tf):
         nn.avg_pool3d(VOLUME, 2, 2, "VALID"),
         nn.pool(IMAGE, [2, 2], "MAX", dilations=[2, 3]),
         nn.pool(LINE, [3], "AVG", [2], "SAME"),
+        tf.extract_volume_patches(VOLUME, [1, 2, 1, 2, 1], [1, 2, 3, 2, 1], "VALID"),
         nn.max_pool_with_argmax(IMAGE, 2, 2, "VALID"),
         nn.fractional_avg_pool(IMAGE, [1, 1.4, 1.7, 1], seed=4),
     ]

@@ -46,6 +46,8 @@ def ctc_loss(
     if isinstance(labels, SparseTensor):
         indices, values = labels.indices, renumbered(labels.values)
     else:
+        # TensorFlow's dense form never leaves log space; float32 probabilities would underflow.
+        x = cast(x, dt.float64)
         # The op needs a label in every row, and reads its blank there as an empty sequence.
         padded = raw.Pad(renumbered(convert_to_tensor(labels)), [[0, 0], [0, 1]])
         lengths, width = convert_to_tensor(label_length), sizes_of(padded)[1]

@@ -42,7 +42,9 @@ def check_sequences(logits: Array, lengths: Array, too_long: type[OpError]) -> N
     require(len(logits) > 0, "inputs must have at least one time step")
     require(logits.shape[2] > 0, "inputs must have at least one class")
     check(lengths >= 0, "sequence length {} is negative", lengths)
-    check(lengths <= len(logits), f"length {{}} exceeds {len(logits)} steps", lengths, error=too_long)
+    check(
+        lengths <= len(logits), f"length {{}} exceeds {len(logits)} steps", lengths, error=too_long
+    )
 
 
 def _label_rows(indices: Array, values: Array, batch: int, steps: int) -> tuple[Array, Array]:

@@ -44,7 +44,15 @@ test_forward = op_tests(
             mode="REFLECT",
             **VALID,
         ),
-        "long strides": Case("FusedPadConv2D", input=X[:1], paddings=i32([[0, 0], [2, 1], [0, 3], [0, 0]]), filter=W, mode="REFLECT", strides=[1, 7, 8, 1], padding="VALID"),
+        "long strides": Case(
+            "FusedPadConv2D",
+            input=X[:1],
+            paddings=i32([[0, 0], [2, 1], [0, 3], [0, 0]]),
+            filter=W,
+            mode="REFLECT",
+            strides=[1, 7, 8, 1],
+            padding="VALID",
+        ),
         "resized": Case(
             "FusedResizeAndPadConv2D",
             input=X[:1],
@@ -91,7 +99,10 @@ test_backward = op_tests(
 
 @pytest.mark.parametrize(
     ("name", "suffixes", "x", "w", "dy", "attrs"),
-    [("Conv2DBackprop", ("V2", ""), X, W, DY, HALVING), ("Conv3DBackprop", ("", "V2"), X3, W3, DY3, VOLUME)],
+    [
+        ("Conv2DBackprop", ("V2", ""), X, W, DY, HALVING),
+        ("Conv3DBackprop", ("", "V2"), X3, W3, DY3, VOLUME),
+    ],
     ids=["2D", "3D"],
 )
 def test_sizes_by_example_agree_with_sizes_by_value(name, suffixes, x, w, dy, attrs):

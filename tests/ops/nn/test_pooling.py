@@ -104,7 +104,13 @@ test_fractional = op_tests(
         ).with_gradient(),
         "integers": Case("FractionalAvgPool", value=i32(IMAGE * 7), **SEEDED),
         "ratio too large": Case("FractionalAvgPool", value=IMAGE[:, :1], **SEEDED),
-        "max grad": Case("FractionalMaxPoolGrad", orig_input=TIED, orig_output=np.maximum.reduceat(TIED, [0, 2, 3], 1), out_backprop=DY, **BORDERS),
+        "max grad": Case(
+            "FractionalMaxPoolGrad",
+            orig_input=TIED,
+            orig_output=np.maximum.reduceat(TIED, [0, 2, 3], 1),
+            out_backprop=DY,
+            **BORDERS,
+        ),
         "wrong output": Case("FractionalMaxPoolGrad", **seen(TIED, DY), out_backprop=DY, **BORDERS),
         "average grad": Case(
             "FractionalAvgPoolGrad",

@@ -44,6 +44,17 @@ test_blocks = op_tests(
 )
 
 
+def test_second_version_has_the_gradient_of_the_first_with_reordered_gates():
+    """TensorFlow's own gradient for BlockLSTMV2 reads the gates in the wrong order."""
+    x, ifco = jtf.constant(X), [0, 1, 4, 5, 2, 3, 6, 7]
+    reordered = LSTM | {"w": LSTM["w"][:, ifco], "b": LSTM["b"][ifco]}
+    with jtf.GradientTape(persistent=True) as tape:
+        tape.watch(x)
+        first = raw.BlockLSTM(seq_len_max=3, x=x, **LSTM, forget_bias=0.0, cell_clip=0.0).h
+        second = raw.BlockLSTMV2(seq_len_max=3, x=x, **reordered).h
+    assert_same(tape.gradient(second, x).numpy(), tape.gradient(first, x).numpy())
+
+
 def cudnn_step(mode, weights, biases, x, h, c):
     """cuDNN's published equations. TensorFlow has no CPU kernel to record."""
     gates = len(biases) // 2
