@@ -55,23 +55,23 @@ def test_structure_and_norms(tf):
 
 @program(traced=True)
 def test_solvers(tf):
-    la = tf.linalg
-    factors, order = la.lu(SQUARE[:, ::-1])
+    la, square, rhs = tf.linalg, tf.constant(SQUARE), tf.constant(RHS)
+    factors, order = la.lu(square[:, ::-1])
     return [
-        la.solve(SQUARE, RHS),
-        la.cholesky_solve(la.cholesky(POSITIVE), RHS),
-        la.lstsq(RHS, SQUARE, 0.5),
-        la.lstsq(RHS.swapaxes(1, 2), RHS[:, :2]),
-        la.lu_solve(factors, order, RHS),
+        la.solve(square, rhs),
+        la.cholesky_solve(la.cholesky(POSITIVE), rhs),
+        la.lstsq(rhs, square, 0.5),
+        la.lstsq(la.adjoint(rhs), rhs[:, :2]),
+        la.lu_solve(factors, order, rhs),
         la.lu_matrix_inverse(factors, order),
         la.lu_reconstruct(factors, order),
-        la.tridiagonal_solve(SQUARE, RHS[..., 0], "matrix"),
-        la.tridiagonal_solve((f32([1, 2]), f32([4, 5, 6]), f32([1, 1])), RHS[0], "sequence"),
-        la.tridiagonal_matmul(SQUARE, RHS, "matrix"),
+        la.tridiagonal_solve(square, rhs[..., 0], "matrix"),
+        la.tridiagonal_solve((rhs[0, 0], square[0, 0], rhs[0, 1]), rhs[0], "sequence"),
+        la.tridiagonal_matmul(square, rhs, "matrix"),
         la.logdet(POSITIVE),
-        la.pinv(RHS),
+        la.pinv(rhs),
         la.matrix_rank([[1.0, 2.0], [2.0, 4.0]]),
-        la.eigh_tridiagonal(f32([1, 2, 3]), f32([1, 1]), select="i", select_range=(1, 2)),
+        la.eigh_tridiagonal(tf.range(3.0), tf.ones(2), select="i", select_range=(1, 2)),
     ]
 
 

@@ -4,11 +4,12 @@ from tests.harness import c64, f32, f64, i32, normal, program, u8
 
 UNARY = """abs acos asin asinh atan atanh ceil cos cosh erf erfc erfcinv erfinv exp expm1 floor
     is_finite is_inf is_nan lgamma log log1p log_sigmoid ndtri negative reciprocal reciprocal_no_nan
-    rint round rsqrt sigmoid sign sin sinh softplus softsign sqrt square tan tanh real imag angle conj
-    lbeta softmax log_softmax zero_fraction is_non_decreasing is_strictly_increasing l2_normalize"""
+    rint round rsqrt sigmoid sign sin sinh softplus softsign sqrt square tan tanh real imag angle
+    conj lbeta softmax log_softmax zero_fraction is_non_decreasing is_strictly_increasing
+    l2_normalize"""
 BINARY = """add atan2 divide divide_no_nan equal floordiv floormod greater greater_equal less
-    less_equal maximum minimum mod multiply multiply_no_nan nextafter not_equal pow squared_difference
-    subtract truediv xdivy xlog1py xlogy"""
+    less_equal maximum minimum mod multiply multiply_no_nan nextafter not_equal pow
+    squared_difference subtract truediv xdivy xlog1py xlogy"""
 REDUCTIONS = "sum prod mean max min std variance logsumexp euclidean_norm"
 
 

@@ -127,7 +127,7 @@ def _parse(equation: str, count: int) -> tuple[list[str], str]:
     stray = any("." in term.replace(_ELLIPSIS, "", 1) for term in (*terms, output))
     if stray or not _EQUATION.fullmatch(equation):
         raise ValueError(f"Cannot parse the einsum equation {equation!r}.")
-    if len(terms) != count:
+    if count > 2 and len(terms) != count:
         raise ValueError(f"The equation {equation!r} has {len(terms)} inputs, but got {count}.")
     if not arrow:
         uses = collections.Counter(left)

@@ -97,7 +97,7 @@ def lu_reconstruct(
     return matmul(permutation, matmul(lower, upper), transpose_a=True, name=name)
 
 
-def _compact(diagonals: Any, diagonals_format: str) -> Operand:
+def compact_diagonals(diagonals: Any, diagonals_format: str) -> Operand:
     """The superdiagonal, diagonal and subdiagonal, as three rows of one length."""
     if diagonals_format == "compact":
         compact = operand(diagonals)
@@ -126,7 +126,7 @@ def _compact(diagonals: Any, diagonals_format: str) -> Operand:
 def tridiagonal_matmul(
     diagonals: Any, rhs: TensorLike, diagonals_format: str = "compact", name: Name = None
 ) -> Operand:
-    compact = _compact(diagonals, diagonals_format)
+    compact = compact_diagonals(diagonals, diagonals_format)
     rows = [compact[..., row : row + 1, :] for row in range(3)]
     return raw.TridiagonalMatMul(*rows, rhs, name=name)
 
@@ -144,7 +144,7 @@ def tridiagonal_solve(
     """`rhs` holds matrices or vectors. A singular system gives NaN."""
     if perturb_singular and not partial_pivoting:
         raise ValueError("partial_pivoting must be True if perturb_singular is.")
-    compact, rhs = operands(_compact(diagonals, diagonals_format), rhs)
+    compact, rhs = operands(compact_diagonals(diagonals, diagonals_format), rhs)
     rhs = conj(rhs) if conjugate_rhs else rhs
     is_vector = rhs.shape.rank is not None and rhs.shape.rank + 1 == compact.shape.rank
     columns = rhs[..., None] if is_vector else matrix_transpose(rhs) if transpose_rhs else rhs

@@ -58,7 +58,9 @@ def _y1(x: Array) -> Array:
     def near(x: Array) -> Array:
         return _y1_smooth(x) / x + 2 / np.pi * jnp.log(x) * x * _j1_over_x(x)
 
-    return jnp.where(x < 0, -np.inf, by_size(x, _WAVES_FROM, near, lambda x: _h1(x).imag))
+    value = in_float64(lambda x: by_size(x, _WAVES_FROM, near, lambda x: _h1(x).imag))(x)
+    # At zero, TensorFlow gives NaN in every type but float64.
+    return jnp.where(x <= 0 if x.dtype == np.float64 else x < 0, -np.inf, value)
 
 
 def _modified_second_kind(order: int, scaled: bool) -> Body:
@@ -102,7 +104,7 @@ _declare(
 _declare("J0", in_float64(_j0), lambda x, y: -raw.BesselJ1(x))
 _declare("J1", in_float64(_j1), _half_at_zero(lambda x, y: raw.BesselJ0(x) - y / x))
 _declare("Y0", in_float64(_y0), lambda x, y: -raw.BesselY1(x))
-_declare("Y1", in_float64(_y1), lambda x, y: raw.BesselY0(x) - y / x)
+_declare("Y1", _y1, lambda x, y: raw.BesselY0(x) - y / x)
 _declare("K0", in_float64(_modified_second_kind(0, False)), lambda x, y: -raw.BesselK1(x))
 _declare("K0e", in_float64(_modified_second_kind(0, True)), lambda x, y: y - raw.BesselK1e(x))
 _declare("K1", in_float64(_modified_second_kind(1, False)), lambda x, y: -raw.BesselK0(x) - y / x)

@@ -1,7 +1,5 @@
 """Quotients and remainders, and the products and quotients that treat zero specially."""
 
-from collections.abc import Callable
-
 from jax import lax
 
 from jtf.ops.declare import (
@@ -10,7 +8,6 @@ from jtf.ops.declare import (
     INDEX,
     REAL,
     Array,
-    Operand,
     check,
     context,
     is_known,
@@ -18,7 +15,6 @@ from jtf.ops.declare import (
     raw,
     xp,
 )
-from jtf.ops.math.arithmetic import where_else_zero
 from jtf.ops.math.rows import INEXACT, Body, binary, with_tangents
 
 _KNOWN_DIVISOR = "x: T, y: known T"
@@ -124,22 +120,14 @@ _xdivy = with_tangents(
 )
 _xlogy = with_tangents(
     _zero_where(0, lambda x, y: x * xp.log(y)),
-    lambda t, x, y, z: t * _xlogy((x != 0).astype(x.dtype), y),
+    lambda t, x, y, z: t * xp.log(y),
     lambda t, x, y, z: t * _xdivy(x, y),
 )
 _xlog1py = with_tangents(
     _zero_where(0, lambda x, y: x * xp.log1p(y)),
-    lambda t, x, y, z: t * _xlog1py((x != 0).astype(x.dtype), y),
+    lambda t, x, y, z: t * xp.log1p(y),
     lambda t, x, y, z: t * _xdivy(x, y + 1),
 )
-
-
-def _by_first_factor(name: str) -> Callable[..., Operand]:
-    def partial(grad: Operand, x: Operand, y: Operand, z: Operand) -> Operand:
-        nonzero = where_else_zero(raw.NotEqual(x, raw.ZerosLike(x)), raw.OnesLike(x))
-        return grad * getattr(raw, name)(nonzero, y)
-
-    return partial
 
 
 binary(
@@ -160,20 +148,20 @@ binary(
     "Xdivy",
     _xdivy,
     INEXACT,
-    _by_first_factor("Xdivy"),
+    lambda grad, x, y, z: grad * raw.Xdivy(raw.Cast(raw.NotEqual(x, 0), DstT=x.dtype), y),
     lambda grad, x, y, z: grad * raw.Xdivy(-x, y * y),
 )
 binary(
     "Xlogy",
     _xlogy,
     INEXACT,
-    _by_first_factor("Xlogy"),
+    lambda grad, x, y, z: grad * raw.Log(y),
     lambda grad, x, y, z: grad * raw.Xdivy(x, y),
 )
 binary(
     "Xlog1py",
     _xlog1py,
     INEXACT,
-    _by_first_factor("Xlog1py"),
+    lambda grad, x, y, z: grad * raw.Log1p(y),
     lambda grad, x, y, z: grad * raw.Xdivy(x, y + 1),
 )

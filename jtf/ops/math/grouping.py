@@ -10,7 +10,7 @@ from jtf.ops.declare import Array, context, xp
 Combiner: TypeAlias = Literal["add", "multiply", "max", "min"]
 
 _UFUNCS = {"add": np.add, "multiply": np.multiply, "max": np.maximum, "min": np.minimum}
-_SPARSE_PRODUCT_PAYS = 4096
+_LARGE = 4096
 
 
 def combine_rows(
@@ -30,7 +30,7 @@ def combine_rows(
         (kept,) = np.nonzero((ids >= 0) & (ids < count))
         ids, picks = ids[kept], kept if picks is None else picks[kept]
     width = math.prod(shape[1:])
-    if how == "add" and width > 1 and ids.size * width > _SPARSE_PRODUCT_PAYS:
+    if how == "add" and width > 1 and ids.size * width > _LARGE:
         return _sparse_product(rows.reshape(-1, width), ids, count, picks).reshape(shape)
     totals = np.full(count * width, initial, rows.dtype)
     # `ufunc.at` is fast only in one dimension.
@@ -46,8 +46,26 @@ def _sparse_product(rows: np.ndarray, ids: np.ndarray, count: int, picks: Array)
     return sparse.coo_array((np.ones(ids.size, rows.dtype), positions), (count, len(rows))) @ rows
 
 
+def combine_runs(how: Combiner, rows: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    """Folds consecutive runs of rows. An empty run, which must not be last, gets any value."""
+    combine, starts = _UFUNCS[how], sizes.cumsum() - sizes
+    if rows.size <= _LARGE or rows.ndim == 1 or sizes.max() > len(sizes):
+        return combine.reduceat(rows, starts, dtype=rows.dtype)
+    # `reduceat` is slow for many short runs of wide rows, so take one row of every run at a time.
+    order = np.argsort(-sizes)
+    starts, unfinished = starts[order], len(sizes) - np.bincount(sizes).cumsum()
+    totals = rows.take(starts, 0)
+    for step, count in enumerate(unfinished[1:-1], 1):
+        combine(totals[:count], rows.take(starts[:count] + step, 0), out=totals[:count])
+    result = np.empty_like(totals)
+    result[order] = totals
+    return result
+
+
 def count_ids(ids: Array, count: int, dtype: np.dtype) -> Array:
     """How often each of `range(count)` occurs in a vector."""
+    if not context().tracing and (not ids.size or 0 <= ids.min() <= ids.max() < count):
+        return np.bincount(ids, minlength=count).astype(dtype)
     return combine_rows("add", xp.ones(ids.shape, np.int64), ids, count, 0).astype(dtype)
 
 

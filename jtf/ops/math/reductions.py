@@ -34,6 +34,7 @@ from jtf.ops.declare import (
     xp,
 )
 from jtf.ops.math.division import exact_divide, truncating_divide
+from jtf.ops.math.rows import portable, with_tangents
 
 Axes = int | tuple[int, ...] | None
 _AXIS = INDEX.default(dt.int32)
@@ -92,10 +93,13 @@ def _mean(x: Array, axes: tuple[int, ...], keepdims: bool) -> Array:
     return exact_divide(_sum(widened(x), axes, keepdims), count).astype(x.dtype)
 
 
+_root = with_tangents(portable("sqrt"), lambda t, x, y: t * xp.where(y == 0, 0, 0.5 / y))
+
+
 def _euclidean_norm(x: Array, axes: Axes, keepdims: bool) -> Array:
     wide = widened(x)
     squares = _sum(wide * wide.conj(), axes, keepdims)
-    return xp.sqrt(squares.astype(np.float64) if x.dtype.kind in "iu" else squares).astype(x.dtype)
+    return _root(squares.astype(np.float64) if x.dtype.kind in "iu" else squares).astype(x.dtype)
 
 
 def _reduced_axes(axes: np.ndarray, rank: int) -> tuple[int, ...]:
@@ -199,7 +203,8 @@ def extreme_gradient(applied: Applied, grad: Operand) -> Gradients:
 
 @gradient("EuclideanNorm")
 def euclidean_norm_gradient(applied: Applied, grad: Operand) -> Gradients:
-    return [applied.inputs[0] / _with_kept_dims(applied, applied.outputs[0] / grad), None]
+    direction = raw.DivNoNan(applied.inputs[0], _with_kept_dims(applied, applied.outputs[0]))
+    return [direction * _with_kept_dims(applied, grad), None]
 
 
 @gradient("Prod")

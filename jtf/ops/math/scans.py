@@ -22,22 +22,7 @@ from jtf.ops.declare import (
     require,
     xp,
 )
-from jtf.ops.math.rows import Body, with_tangents
-
-
-def _running_sum(x: Array, axis: int) -> Array:
-    return x.cumsum(axis, x.dtype)
-
-
-def _running_product(x: Array, axis: int) -> Array:
-    if not context().tracing:
-        return x.cumprod(axis, x.dtype)
-
-    def tangent(t: Array, x: Array, y: Array) -> Array:
-        """TensorFlow gives a zero factor no gradient."""
-        return y * _running_sum(xp.where(x == 0, 0, t / xp.where(x == 0, 1, x)), axis)
-
-    return with_tangents(lambda x: x.cumprod(axis, x.dtype), tangent)(x)
+from jtf.ops.math.rows import Body
 
 
 def _running_logsumexp(x: Array, axis: int) -> Array:
@@ -61,8 +46,8 @@ def _declare(name: str, accumulate: Body, identity: float, allowed: Types) -> No
         return (xp.flip(totals, axis) if reverse else totals).astype(x.dtype, copy=False)
 
 
-_declare("Cumsum", _running_sum, 0, NUMERIC)
-_declare("Cumprod", _running_product, 1, NUMERIC)
+_declare("Cumsum", lambda x, axis: x.cumsum(axis, x.dtype), 0, NUMERIC)
+_declare("Cumprod", lambda x, axis: x.cumprod(axis, x.dtype), 1, NUMERIC)
 _declare("CumulativeLogsumexp", _running_logsumexp, -np.inf, FLOAT)
 
 
@@ -78,8 +63,18 @@ def cumsum_gradient(applied: Applied, grad: Operand) -> Gradients:
 
 @gradient("Cumprod")
 def cumprod_gradient(applied: Applied, grad: Operand) -> Gradients:
-    totals = _scan_back(raw.Cumsum, applied, applied.outputs[0] * grad)
-    return [raw.DivNoNan(totals, applied.inputs[0]), None]
+    """A zero factor matters only to the products in which it is the only zero."""
+    (x, axis), attrs = applied.inputs, applied.attrs
+    direction = {"exclusive": attrs["exclusive"], "reverse": attrs["reverse"]}
+    is_zero = raw.Equal(x, 0)
+    factors = raw.SelectV2(is_zero, 1, x)
+    zeros = raw.Cumsum(raw.Cast(is_zero, DstT=dt.int32), axis, **direction)
+    terms = raw.Cumprod(factors, axis, **direction) * grad
+    for_zeros, for_others = (
+        _scan_back(raw.Cumsum, applied, raw.SelectV2(raw.Equal(zeros, count), terms, 0))
+        for count in (1, 0)
+    )
+    return [raw.SelectV2(is_zero, for_zeros, for_others / factors), None]
 
 
 @gradient("CumulativeLogsumexp")

@@ -30,18 +30,17 @@ from jtf.ops.declare import (
 )
 from jtf.ops.math.arithmetic import where_else_zero
 from jtf.ops.math.division import truncating_divide
-from jtf.ops.math.grouping import Combiner, combine_rows, count_ids, size_from
+from jtf.ops.math.grouping import Combiner, combine_rows, combine_runs, size_from
 from jtf.ops.math.reductions import finite_limits
 from jtf.ops.math.rows import with_tangents
 
 _COMBINERS: dict[str, Combiner] = {"Sum": "add", "Prod": "multiply", "Max": "max", "Min": "min"}
 
 
-def _identity(how: Combiner, dtype: np.dtype, finite: bool) -> Array:
+def _identity(how: Combiner, dtype: np.dtype) -> Array:
     if how in ("add", "multiply"):
         return int(how == "multiply")
-    limits = finite_limits(dtype) if finite or dtype.kind in "iu" else (-np.inf, np.inf)
-    return limits[how == "min"]
+    return finite_limits(dtype)[how == "min"]
 
 
 def _product_tangent(t: Array, rows: Array, ids: Array, count: int) -> Array:
@@ -61,10 +60,10 @@ def _scattered_product(rows: Array, ids: Array, count: int) -> Array:
     )(rows, ids)
 
 
-def _reduce(how: Combiner, rows: Array, ids: Array, count: int, finite: bool = True) -> Array:
+def _reduce(how: Combiner, rows: Array, ids: Array, count: int) -> Array:
     if how == "multiply" and context().tracing and rows.size and count:
         return _scattered_product(widened(rows), ids, count).astype(rows.dtype)
-    totals = combine_rows(how, widened(rows), ids, count, _identity(how, rows.dtype, finite))
+    totals = combine_rows(how, widened(rows), ids, count, _identity(how, rows.dtype))
     return totals.astype(rows.dtype, copy=False)
 
 
@@ -87,6 +86,8 @@ def unsorted_segments(data: Array, ids: Array, num_segments: Array, *, how: Comb
 
 
 def check_sorted(ids: Array) -> None:
+    if not context().tracing and ids.size and ids[0] >= 0 and (ids[1:] >= ids[:-1]).all():
+        return
     check(ids[:1] >= 0, "segment ids must be >= 0")
     check(ids[1:] >= ids[:-1], "segment ids are not increasing")
 
@@ -108,15 +109,14 @@ def _require_sorted_rows(data: Array, ids: Array) -> None:
 def sorted_segments(data: np.ndarray, ids: np.ndarray, *, reduction: str) -> np.ndarray:
     """An empty segment holds 0, or 1 in a product."""
     _require_sorted_rows(data, ids)
-    count, how = count_segments(ids), _COMBINERS.get(reduction, "add")
-    totals = _reduce(how, widened(data), ids, count, finite=False)
-    if reduction not in ("Sum", "Prod"):
-        sizes = per_row(count_ids(ids, count, np.dtype(np.int64)), data)
-        if reduction == "Mean":
-            divide = truncating_divide if data.dtype.kind in "iu" else np.divide
-            totals = divide(totals, np.maximum(sizes, 1).astype(totals.dtype))
-        else:
-            totals = np.where(sizes > 0, totals, 0)
+    if not ids.size:
+        return data
+    sizes = np.bincount(ids)
+    totals = combine_runs(_COMBINERS.get(reduction, "add"), widened(data), sizes)
+    if reduction == "Mean":
+        divide = truncating_divide if data.dtype.kind in "iu" else np.divide
+        totals = divide(totals, per_row(np.maximum(sizes, 1), data).astype(totals.dtype))
+    totals[sizes == 0] = reduction == "Prod"
     return totals.astype(data.dtype, copy=False)
 
 

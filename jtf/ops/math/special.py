@@ -140,7 +140,7 @@ def _polygamma(a: Array, x: Array) -> Array:
 
 
 def _gamma_density(a: Operand, x: Operand) -> Operand:
-    return raw.Exp((a - 1) * raw.Log(x) - x - raw.Lgamma(a))
+    return raw.Exp(raw.Xlogy(a - 1, x) - x - raw.Lgamma(a))
 
 
 def _declare_binary(name: str, inputs: str, body: Body, *partials: Array, **options: Array) -> None:

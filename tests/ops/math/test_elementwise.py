@@ -183,4 +183,4 @@ def test_constant_exponents_and_divisors(tf):
     def compute(x, n):
         return [x**p for p in (-2, -1, 0, 0.5, 1, 2, 3, 2.5)], n**3, n // 3, n % -3
 
-    return tf.function(compute)(tf.constant(EDGES[EDGES[6] != EDGES]), tf.constant([-7, 0, 8]))
+    return tf.function(compute)(tf.constant(np.delete(EDGES, [0, 6])), tf.constant([-7, 0, 8]))

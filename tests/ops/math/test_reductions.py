@@ -1,5 +1,6 @@
 import numpy as np
 
+import jtf
 from jtf.core import dtypes as dt
 from tests.harness import Case, boolean, f16, f32, i8, i32, i64, normal, op_tests, program, u8
 
@@ -15,7 +16,9 @@ test_reductions = op_tests(
         "product with zeros": Case(
             "Prod", input=f32([[0, 2, 3], [0, 0, 4], [1, 2, 3]]), axis=i32(-1)
         ).with_gradient(),
-        "norm": Case("EuclideanNorm", input=normal(2, 3), axis=i32(0)).with_gradient(in_jax=False),
+        "norm": Case(
+            "EuclideanNorm", input=normal(2, 3) * f32([0, 1, 1]), axis=i32(0)
+        ).with_gradient(),
         "tied max": Case("Max", input=TIED, axis=i32(1)).with_gradient(),
         "large max keeps NaN": Case("Max", input=WITH_NAN, axis=i32(1)),
         "large min keeps NaN": Case("Min", input=WITH_NAN, axis=i32([0, 1])),
@@ -64,9 +67,6 @@ test_ranking = op_tests(
         "long rows with ties": Case("TopKV2", input=REPEATS, k=i32(60), index_type=dt.int64),
         "signed zeros": Case("TopKV2", input=f32([-0.0, 0, -1]), k=i32(2)),
         "k too large": Case("TopKV2", input=u8([1, 2]), k=i32(3)),
-        "approximate": Case(
-            "ApproxTopK", input=normal(6, 2), k=2, reduction_dimension=0, is_max_k=False
-        ),
         "nth": Case("NthElement", input=TIED, n=i32(1), reverse=True).with_gradient(),
         "in top k": Case(
             "InTopKV2",
@@ -118,3 +118,11 @@ def test_gradients_with_unknown_shapes(tf):
         return tape.gradient(y, x)
 
     return gradient(normal(2, 3, 2))
+
+
+def test_approximate_top_k_is_exact():
+    """TensorFlow has this kernel only in XLA."""
+    x = f32([[4, 0], [1, 7], [3, 2]])
+    values, indices = jtf.raw_ops.ApproxTopK(input=x, k=2, reduction_dimension=0, is_max_k=False)
+    assert values.numpy().tolist() == [[1, 0], [3, 2]]
+    assert indices.numpy().tolist() == [[1, 0], [2, 2]]

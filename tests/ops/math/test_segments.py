@@ -34,6 +34,9 @@ test_segments = op_tests(
         "id too large": Case(
             "UnsortedSegmentSum", data=DATA, segment_ids=UNSORTED, num_segments=i32(2)
         ),
+        "many short runs": Case(
+            "SegmentMax", data=normal(1500, 3), segment_ids=np.sort(np.arange(1500) ** 2 % 401)
+        ),
         "not sorted": Case("SegmentSum", data=DATA, segment_ids=PICKS),
         "no rows": Case("SegmentMean", data=DATA[:0], segment_ids=i32([])),
     }

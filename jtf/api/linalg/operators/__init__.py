@@ -1,0 +1,1 @@
+"""Batches of matrices that are stored, applied and inverted by their structure."""
