@@ -28,7 +28,7 @@ def gather(values: Operand, positions: TensorLike) -> Operand:
 
 
 def joined(*vectors: TensorLike) -> Operand:
-    return raw.ConcatV2(list(vectors), 0)
+    return raw.ConcatV2(list(vectors), 0) if len(vectors) > 1 else vectors[0]
 
 
 def counting(limit: Operand) -> Operand:
