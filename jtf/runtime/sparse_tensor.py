@@ -3,9 +3,11 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from jtf.compile.inference import Fact
 from jtf.core import dtypes as dt
 from jtf.core.emit import Operand, raw
 from jtf.core.shapes import TensorShape
+from jtf.ops.sparse.coordinates import known_shape
 from jtf.runtime.composite import CompositeTensor, TypeSpec
 from jtf.runtime.conversion import convert_to_tensor, static_value
 from jtf.runtime.specs import TensorSpec
@@ -32,11 +34,9 @@ class SparseTensor(CompositeTensor):
         self.indices.shape.assert_is_compatible_with(
             self.values.shape.with_rank(1) + self.dense_shape.shape.with_rank(1)
         )
-        sizes, rank = static_value(self.dense_shape), self.dense_shape.shape[0]
-        if sizes is not None:
-            self.shape = TensorShape([None if size == -1 else size for size in sizes.tolist()])
-        else:
-            self.shape = TensorShape(None if rank is None else [None] * rank)
+        # A tensor that is being traced has a fact, which may know some sizes and not others.
+        fact = Fact(self.dense_shape.shape, static_value(self.dense_shape))
+        self.shape = known_shape(getattr(self.dense_shape, "fact", fact))
 
     @classmethod
     def from_value(cls, sparse_tensor_value: Any) -> "SparseTensor":

@@ -1,5 +1,8 @@
+import itertools
+
 import numpy as np
 
+import jtf
 from tests.harness import normal, program
 from tests.sparse_data import described, error_of
 
@@ -71,7 +74,8 @@ def test_subscripts(tf):
         rows[2], rows[-1, 0], rows[1:], rows[::-2], rows[:0], rows[:, :2], rows[:, -2:],
         rows[:, ::-1], rows[:, -1:0:-2], rows[:, 9:-9:-1], rows[None], rows[:, None],
         rows[..., None], rows[tf.constant(2), tf.constant(1) :], nested[2], nested[2, 2, 1:],
-        nested[..., :1], nested[:, 1:], pairs[:, :, 0], pairs[0, :, 1], square[:, -1], square[:, 1:],
+        nested[..., :1], nested[:, 1:], pairs[:, :, 0], pairs[0, :, 1], square[:, -1],
+        square[:, 1:],
     ])  # fmt: skip
 
 
@@ -82,7 +86,7 @@ def test_elementwise(tf):
     return described(tf, [
         rows + 1, 2 * rows, -rows, rows / 2, rows // 2, rows % 2, rows**2, abs(rows - 4),
         (rows > 2) & ~(rows == 4), rows + tf.ragged.constant(ROWS), column - rows,
-        pairs * [1, -1], nested + [[[1]], [[2]], [[3]]], rows + [[[1]], [[2]]],
+        pairs * [1, -1], nested - [[[1]], [[2]], [[3]]], rows * [[[1]], [[2]]],
         tf.ragged.constant([[1, 2]]) + column, tf.maximum(rows, 3), tf.cast(rows, tf.float32),
         tf.sqrt(tf.cast(rows, tf.float32)), tf.where(rows > 2, rows, 0), tf.add_n([rows, rows]),
         tf.strings.length(tf.strings.as_string(rows * 20)), tf.zeros_like(nested),
@@ -145,7 +149,10 @@ def test_functions_take_and_return_ragged_tensors(tf):
 @program(traced=True)
 def test_dense_and_uniform_operands(tf):
     (rows, _, pairs), r = examples(tf), tf.ragged
-    square, cube = tf.RaggedTensor.from_tensor(DENSE), np.arange(12, dtype=np.int32).reshape(3, 2, 2)
+    square, cube = (
+        tf.RaggedTensor.from_tensor(DENSE),
+        np.arange(12, dtype=np.int32).reshape(3, 2, 2),
+    )
     return described(tf, [
         square + DENSE, square[1:], square.to_tensor(), square.bounding_shape(),
         square.merge_dims(0, 1), tf.concat([square, square], 0), tf.concat([pairs, cube], 1),
@@ -187,3 +194,10 @@ def test_bad_arguments(tf):
         error_of(nested.merge_dims, 2, 1),
         error_of(bool, rows),
     ]
+
+
+def test_rows_slice_as_python_lists_do():
+    rows, bounds = jtf.ragged.constant(ROWS), (None, -5, -2, 0, 1, 3, 6)
+    for start, stop, step in itertools.product(bounds, bounds, (None, 2, -1, -3)):
+        assert rows[:, start:stop:step].to_list() == [row[start:stop:step] for row in ROWS]
+        assert rows[start:stop:step].to_list() == ROWS[start:stop:step]

@@ -31,7 +31,8 @@ def cross(hashed, order="DRS"):
     return Case(
         "RaggedCross", ragged_values=[WORDS], ragged_row_splits=[INNER],
         sparse_indices=[i64([[0, 0], [1, 0], [1, 1]])], sparse_values=[i64([7, -8, 9])],
-        sparse_shape=[i64([3, 2])], dense_inputs=[strings([["x"], ["y"], ["z"]])], input_order=order,
+        sparse_shape=[i64([3, 2])], dense_inputs=[strings([["x"], ["y"], ["z"]])],
+        input_order=order,
         hashed_output=hashed, num_buckets=1000 * hashed, hash_key=12,
         out_values_type="int64" if hashed else "string", out_row_splits_type="int64",
     )  # fmt: skip

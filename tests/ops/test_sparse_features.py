@@ -44,7 +44,9 @@ def sparse_sets(a, b, operation):
 
 
 def distance(hypothesis, truth, **attrs):
-    return Case("EditDistance", **named("hypothesis_", hypothesis), **named("truth_", truth), **attrs)
+    return Case(
+        "EditDistance", **named("hypothesis_", hypothesis), **named("truth_", truth), **attrs
+    )
 
 
 test_counts = op_tests({
@@ -108,7 +110,7 @@ test_serialization = op_tests({
     "one": Case("SerializeSparse", **named("sparse_", IDS)),
     "strings by row": Case("SerializeManySparse", **named("sparse_", WORDS)),
     "with an empty row": Case("SerializeManySparse", **named("sparse_", IDS)),
-    "not a tensor": Case("DeserializeSparse", serialized_sparse=strings(list("abc")), dtype="int64"),
+    "garbage": Case("DeserializeSparse", serialized_sparse=strings(["a"] * 3), dtype="int64"),
 })  # fmt: skip
 
 

@@ -114,7 +114,7 @@ def sparse_dense_matmul(
     product = raw.SparseTensorDenseMatMul(
         *as_sparse(sp_a).components, b, adjoint_a=adjoint_a, adjoint_b=adjoint_b, name=name
     )
-    product.set_shape([sp_a.shape[int(adjoint_a)], None])
+    product.set_shape([sp_a.shape.with_rank(2)[int(adjoint_a)], None])
     return product
 
 

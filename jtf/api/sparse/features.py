@@ -79,10 +79,11 @@ def _matching_weights(values: Any, weights: Any) -> Operand:
         return convert_to_tensor(weights)
     if not isinstance(weights, type(values)):
         raise ValueError(f"`weights` must be a {type(values).__name__}, as `values` is.")
-    if isinstance(weights, SparseTensor):
-        ensure_same_indices([values, weights])
+    both: list[Any] = [values, weights]
+    if isinstance(values, SparseTensor):
+        ensure_same_indices(both)
     else:
-        ensure_same_rows([values.parts.partitions[0], weights.parts.partitions[0]])
+        ensure_same_rows([tensor.parts.partitions[0] for tensor in both])
     return weights.values
 
 

@@ -27,7 +27,7 @@ from jtf.ops.declare import (
     require,
     xp,
 )
-from jtf.ops.ragged.partitions import checked_lengths, row_ids
+from jtf.ops.ragged.partitions import checked_lengths, known_row_count, row_ids
 from jtf.ops.sparse import coordinates as coo
 
 
@@ -79,16 +79,15 @@ def _nested_splits(
 def _dense_shape(
     shape: Any, values: Any, default: Any, partitions: Any, *, row_partition_types: Sequence[str]
 ) -> TensorShape:
-    first, known = partitions[0], [None] * (_ragged_rank(row_partition_types) + 1)
-    if row_partition_types[0] == "FIRST_DIM_SIZE":
-        known[0] = first.value
-    elif first.shape[0] is not None:
-        known[0] = first.shape[0] - 1
-    natural = TensorShape(known) + values.shape[1:]
-    if natural.rank is None:
-        return UNKNOWN_SHAPE
+    by_count = row_partition_types[:1] == ("FIRST_DIM_SIZE",)
+    height = coo.known_size(partitions[0]) if by_count else known_row_count(partitions[0])
+    widths, element = [None] * _ragged_rank(row_partition_types), values.shape[1:]
+    natural = TensorShape([height, *widths]) + element
     if shape.value is None:
-        return TensorShape([None] * len(known)) + values.shape[1:]
+        asked = coo.known_shape(shape) if shape.shape.rank == 1 else UNKNOWN_SHAPE
+        return asked.merge_with(TensorShape([None, *widths]) + element)
+    if natural.rank is None:
+        return coo.known_shape(shape) if shape.value.ndim else UNKNOWN_SHAPE
     sizes = _requested(shape.value, natural.rank)
     return TensorShape([given if size < 0 else size for size, given in zip(sizes, natural)])
 

@@ -1,6 +1,7 @@
 """Row splits, and the conversions between them and the other ways to describe rows."""
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -20,6 +21,12 @@ def checked_lengths(splits: Array, value_count: int, exact: bool = True) -> Arra
         end,
     )
     return lengths
+
+
+def known_row_count(splits: Any) -> int | None:
+    """For shape rules: the number of rows, given a fact about their splits."""
+    size = splits.shape.with_rank(1)[0]
+    return None if size is None else size - 1
 
 
 def splits_of(lengths: Array, dtype: np.dtype | type = np.int64) -> Array:

@@ -27,7 +27,7 @@ from jtf.ops.declare import (
     raw,
     require,
 )
-from jtf.ops.ragged.partitions import checked_lengths, splits_of, uniform_splits
+from jtf.ops.ragged.partitions import checked_lengths, known_row_count, splits_of, uniform_splits
 
 _SPLITS = INDEX.default(dt.int64)
 
@@ -57,8 +57,8 @@ def _encoded_shape(nested: Sequence[Any], values: Any, *, batched_input: bool) -
     if not batched_input:
         return TensorShape([])
     if not nested:
-        return TensorShape([values.shape[0]])
-    return TensorShape([nested[0].shape[0] and nested[0].shape[0] - 1])
+        return values.shape[:1].with_rank(1)
+    return TensorShape([known_row_count(nested[0])])
 
 
 @op(

@@ -51,10 +51,9 @@ def _transform(x: Array, kind: str, lengths: tuple[int, ...], dtype: np.dtype) -
     shape = x.shape[:-rank] + (_spectrum_shape(lengths) if kind == "rfft" else lengths)
     if 0 in shape or not x.size:
         return xp.zeros(shape, dtype)
-    if context().tracing:
-        library = xp.fft
-    else:
-        from scipy import fft as library
+    from scipy import fft
+
+    library = xp.fft if context().tracing else fft
     return getattr(library, f"{kind}n")(x, s=lengths, axes=tuple(range(-rank, 0)))
 
 
@@ -90,7 +89,7 @@ def real_transform(
 
 
 def _transformed_shape(x: Any, fft_length: Any, *axes: Any, kind: str) -> TensorShape:
-    if (rank := fft_length.shape[0]) is None:
+    if (rank := fft_length.shape.with_rank(1)[0]) is None:
         return UNKNOWN_SHAPE
     batch = x.shape.with_rank_at_least(rank)[:-rank]
     if fft_length.value is None:

@@ -82,6 +82,15 @@ def order_keys(indices: Array) -> Array:
     return scatter(xp.zeros_like(ranks), order, ranks)
 
 
+def is_ordered(indices: np.ndarray) -> bool:
+    """Whether no index comes before the previous one, in row-major order."""
+    in_order = np.ones(max(len(indices) - 1, 0), bool)
+    for column in indices.T[::-1]:
+        steps = column[1:] - column[:-1]
+        in_order = steps >= ~in_order
+    return bool(in_order.all())
+
+
 def row_major_order(indices: Array) -> Array:
     """The permutation that sorts the indices, and keeps repeats in their order."""
     if context().tracing and indices.size:
@@ -125,6 +134,28 @@ def take(values: Array, positions: Array) -> Array:
     return xp.take(values, positions, axis=0, mode="clip")
 
 
+def known_length(vector: Any) -> int | None:
+    """For shape rules, as are the functions below: each takes facts about inputs."""
+    return vector.shape.with_rank(1)[0]
+
+
+def known_rank(indices: Any) -> int | None:
+    return indices.shape.with_rank(2)[1]
+
+
+def known_shape(sizes: Any) -> TensorShape:
+    """As much as is known of the shape that a vector holds."""
+    rank, known = known_length(sizes), sizes.sizes if sizes.value is None else sizes.value
+    if known is None:
+        return TensorShape(None if rank is None else [None] * rank)
+    return TensorShape([None if size < 0 else size for size in known.tolist()])
+
+
+def known_size(scalar: Any) -> Any:
+    scalar.shape.assert_has_rank(0)
+    return scalar.value
+
+
 def sparse_shapes(rank: int | None, count: int | None = None) -> tuple[TensorShape, ...]:
     """The shapes of the three components."""
     return TensorShape([count, rank]), TensorShape([count]), TensorShape([rank])
@@ -132,4 +163,4 @@ def sparse_shapes(rank: int | None, count: int | None = None) -> tuple[TensorSha
 
 def shapes_of_first_rank(indices: Any, *others: Any) -> tuple[TensorShape, ...]:
     """The shape rule of an op that returns a sparse tensor of the rank of its first input."""
-    return sparse_shapes(indices.shape[1])
+    return sparse_shapes(known_rank(indices))

@@ -9,7 +9,6 @@ from jtf.ops.declare import (
     HOST,
     INDEX,
     PORTABLE,
-    UNKNOWN_SHAPE,
     Array,
     TensorShape,
     check,
@@ -19,7 +18,7 @@ from jtf.ops.declare import (
     types,
     xp,
 )
-from jtf.ops.ragged.partitions import checked_lengths, row_ids
+from jtf.ops.ragged.partitions import checked_lengths, known_row_count, row_ids
 from jtf.ops.sparse import coordinates as coo
 
 _WEIGHTS = INDEX | types(dt.float32, dt.float64)
@@ -62,10 +61,8 @@ def _sparse_rows(indices: Array, values: Array, sizes: np.ndarray) -> tuple[Arra
 
 
 def _sparse_bincount_shape(indices: Any, values: Any, sizes: Any, size: Any, weights: Any) -> Any:
-    if (rank := sizes.shape[0]) is None:
-        return UNKNOWN_SHAPE
-    rows = [] if rank == 1 else [None if sizes.value is None else sizes.value[0]]
-    return TensorShape([*rows, size.value])
+    shape = coo.known_shape(sizes)
+    return shape[: 0 if shape.rank == 1 else 1].concatenate([coo.known_size(size)])
 
 
 @op(
@@ -93,7 +90,7 @@ def sparse_bincount(
 
 
 def _ragged_bincount_shape(splits: Any, values: Any, size: Any, weights: Any) -> TensorShape:
-    return TensorShape([splits.shape[0] and splits.shape[0] - 1, size.value])
+    return TensorShape([known_row_count(splits), coo.known_size(size)])
 
 
 @op(
@@ -160,7 +157,7 @@ for _kind, _inputs, _rows_of, _shapes in (
         "Sparse",
         "indices: int64, values: T, dense_shape: int64",
         _sparse_input,
-        lambda indices, *_: _count_shapes(indices.shape[1]),
+        lambda indices, *_: _count_shapes(coo.known_rank(indices)),
     ),
 ):
     op(

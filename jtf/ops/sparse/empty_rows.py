@@ -24,9 +24,9 @@ from jtf.ops.sparse import coordinates as coo
 
 
 def _filled_shapes(indices: Any, values: Any, sizes: Any, default: Any) -> tuple[TensorShape, ...]:
-    row_count = None if sizes.value is None else np.ravel(sizes.value)[0]
+    rows = TensorShape([sizes.value]) if sizes.shape.rank == 0 else coo.known_shape(sizes)[:1]
     filled = TensorShape([None]) + indices.shape[1:]
-    return filled, TensorShape([None]), TensorShape([row_count]), TensorShape([values.shape[0]])
+    return filled, TensorShape([None]), rows.with_rank(1), values.shape.with_rank(1)
 
 
 @op(

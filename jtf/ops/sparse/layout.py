@@ -19,6 +19,7 @@ from jtf.ops.declare import (
     Gradients,
     Operand,
     TensorShape,
+    context,
     gradient,
     no_gradient,
     op,
@@ -88,7 +89,7 @@ def _resolved(new_shape: list[int], size: int) -> list[int]:
 
 
 def _reshaped_shapes(indices: Any, shape: Any, new_shape: Any) -> tuple[TensorShape, ...]:
-    return coo.sparse_shapes(new_shape.shape[0], indices.shape[0])[::2]
+    return coo.sparse_shapes(coo.known_length(new_shape), indices.shape.with_rank(2)[0])[::2]
 
 
 @op(
@@ -122,6 +123,8 @@ no_gradient("SparseReshape")
 )
 def sparse_reorder(indices: Array, values: Array, shape: Array) -> tuple[Array, Array]:
     coo.require_sparse(indices, values, shape)
+    if not context().tracing and coo.is_ordered(indices):
+        return indices, values
     order = coo.row_major_order(indices)
     return coo.take(indices, order), coo.take(values, order)
 
@@ -134,8 +137,8 @@ def sparse_reorder_gradient(applied: Applied, _: Operand, grad: Operand) -> Grad
 
 
 def _joined_shapes(indices: Sequence[Any], *others: Any) -> tuple[TensorShape, ...]:
-    counts = [part.shape[0] for part in indices]
-    return coo.sparse_shapes(indices[0].shape[1], None if None in counts else sum(counts))
+    counts = [part.shape.with_rank(2)[0] for part in indices]
+    return coo.sparse_shapes(coo.known_rank(indices[0]), None if None in counts else sum(counts))
 
 
 @op(
@@ -200,7 +203,7 @@ def sparse_slice_gradient(applied: Applied, _: Operand, grad: Operand, __: Opera
 
 
 def _split_shapes(axis: Any, indices: Any, *others: Any, num_split: int) -> tuple[Any, ...]:
-    return tuple([shape] * num_split for shape in coo.sparse_shapes(indices.shape[1]))
+    return tuple([shape] * num_split for shape in coo.shapes_of_first_rank(indices))
 
 
 @op(

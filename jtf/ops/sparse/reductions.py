@@ -90,11 +90,10 @@ def reduce_to_sparse(
 
 
 def _dense_shape(indices: Any, values: Any, sizes: Any, axes: Any, *, keep_dims: bool) -> Any:
-    rank = indices.shape[1]
-    if rank is None or axes.value is None:
+    shape = coo.known_shape(sizes)
+    if shape.rank is None or axes.value is None:
         return UNKNOWN_SHAPE
-    shape = [None] * rank if sizes.value is None else sizes.value.tolist()
-    surviving, is_whole = _surviving_axes(rank, axes.value, keep_dims)
+    surviving, is_whole = _surviving_axes(shape.rank, axes.value, keep_dims)
     return TensorShape([shape[axis] if whole else 1 for axis, whole in zip(surviving, is_whole)])
 
 

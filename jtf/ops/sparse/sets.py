@@ -27,6 +27,7 @@ from jtf.ops.ragged.partitions import ranges, splits_of
 from jtf.ops.sparse import coordinates as coo
 
 _MEMBERS = SIGNED | STRING | types(dt.uint8, dt.uint16)
+_SMALL_TABLE = 1 << 16
 _FIRST, _SECOND = 1, 2
 _KEPT_WHEN_IN = {
     "a-b": [_FIRST],
@@ -49,7 +50,8 @@ def _of_dense(values: Array) -> _Sets:
     return _Sets(np.arange(math.prod(shape)).repeat(width), values.reshape(-1), tuple(shape))
 
 
-def _of_sparse(indices: Array, values: Array, sizes: np.ndarray, validate: bool) -> _Sets:
+def _of_sparse(sparse: coo.Sparse, validate: bool) -> _Sets:
+    indices, values, sizes = sparse
     coo.require_sparse(indices, values, sizes)
     shape = shape_from(sizes)
     require(len(shape) >= 2, f"sets need rank 2 or more, but have shape {list(shape)}")
@@ -96,7 +98,7 @@ def combine_sets(
 ) -> coo.Sparse:
     """Each operand is one dense input or three sparse ones. The resulting sets are sorted."""
     first, second = (
-        _of_dense(*parts) if len(parts) == 1 else _of_sparse(*parts, validate=validate_indices)
+        _of_dense(*parts) if len(parts) == 1 else _of_sparse(parts, validate_indices)
         for parts in (inputs[:split], inputs[split:])
     )
     return _combine(first, second, set_operation)
@@ -127,22 +129,16 @@ for _kinds, _first, _second in (
     no_gradient(f"{_kinds}SetOperation")
 
 
-def _shape_without_last(indices: Any, values: Any, sizes: Any) -> TensorShape:
-    if sizes.value is not None:
-        return TensorShape(sizes.value[:-1])
-    return TensorShape(sizes.shape[0] and [None] * (sizes.shape[0] - 1))
-
-
 @op(
     f"SetSize({_sparse_inputs('set', 'static')}) -> size: int32",
     runs=PORTABLE,
-    infer_shapes=_shape_without_last,
+    infer_shapes=lambda indices, values, sizes: coo.known_shape(sizes)[:-1],
     T=_MEMBERS,
 )
 def set_size(
     indices: Array, values: Array, sizes: np.ndarray, *, validate_indices: bool = True
 ) -> Array:
-    owners, values, shape = _of_sparse(indices, values, sizes, validate_indices)
+    owners, values, shape = _of_sparse((indices, values, sizes), validate_indices)
     members = coo.side_by_side([owners, _codes(values) if values.dtype.hasobject else values])
     members = coo.take(members, coo.row_major_order(members))
     counts = xp.zeros(math.prod(shape), np.int32)
@@ -180,7 +176,7 @@ def _levenshtein(a: Array, a_lengths: Array, b: Array, b_lengths: Array) -> Arra
 
 
 def _distance_shape(*facts: Any) -> TensorShape:
-    ours, theirs = _shape_without_last(*facts[:3]), _shape_without_last(*facts[3:])
+    ours, theirs = coo.known_shape(facts[2])[:-1], coo.known_shape(facts[5])[:-1]
     if ours.is_fully_defined() and theirs.is_fully_defined():
         return TensorShape(map(max, ours, theirs))
     return TensorShape(ours.rank and [None] * ours.rank)
@@ -200,11 +196,12 @@ def edit_distance(*inputs: Array, normalize: bool = True) -> Array:
     require(len(hypothesis[2]) == len(truth[2]) >= 2, "both tensors need one rank, of 2 or more")
     shape = list(map(max, shape_from(hypothesis[2]), shape_from(truth[2])))[:-1]
     require(math.prod(shape), f"there are no sequences in the shape {shape}")
-    a_lengths, a_columns = _sequences(*hypothesis[:2], shape)
-    b_lengths, b_columns = _sequences(*truth[:2], shape)
+    a_lengths, a_columns = _sequences(hypothesis[0], hypothesis[1], shape)
+    b_lengths, b_columns = _sequences(truth[0], truth[1], shape)
     distances = np.maximum(a_lengths, b_lengths).astype(np.float32)
     # Pairs of about the same length share a table, so that one long pair does not slow them all.
-    bit_lengths = np.frexp(distances)[1] * (a_lengths * b_lengths > 0)
+    negligible = math.isqrt(_SMALL_TABLE // len(distances))
+    bit_lengths = np.frexp(np.maximum(distances, negligible))[1] * (a_lengths * b_lengths > 0)
     for bits in np.unique(bit_lengths[bit_lengths > 0]):
         pairs = np.flatnonzero(bit_lengths == bits)
         distances[pairs] = _levenshtein(

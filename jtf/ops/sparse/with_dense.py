@@ -55,8 +55,8 @@ def sparse_dense_add_gradient(applied: Applied, grad: Operand) -> Gradients:
 def _product_shape(
     indices: Any, values: Any, shape: Any, b: Any, *, adjoint_a: bool, adjoint_b: bool
 ) -> TensorShape:
-    rows = None if shape.value is None else shape.value[int(adjoint_a)]
-    return TensorShape([rows, b.shape[int(not adjoint_b)]])
+    rows = coo.known_shape(shape).with_rank(2)[int(adjoint_a)]
+    return TensorShape([rows, b.shape.with_rank(2)[int(not adjoint_b)]])
 
 
 def _conjugate(x: Array) -> Array:

@@ -54,13 +54,14 @@ def concat(tensors: Sequence[Parts], axis: int, stacking: bool = False) -> Parts
     if len({parts.rank for parts in tensors}) > 1:
         raise ValueError("All the tensors must have the same rank.")
     dtype, depth = splits_dtype(tensors), max(len(parts.partitions) for parts in tensors)
-    if not depth and not stacking:
-        return Parts((), raw.ConcatV2([parts.flat for parts in tensors], axis))
-    if not depth and tensors[0].rank == 1 and axis == 0:
+    flats, rank = [parts.flat for parts in tensors], tensors[0].rank
+    if stacking and rank == 1 and axis == 0:
         lengths = raw.Pack([parts.height(dt.int32) for parts in tensors])
-        return Parts((Rows.of_lengths(lengths),), joined(*(parts.flat for parts in tensors)))
-    if not depth and tensors[0].rank <= 1:
-        return Parts((), raw.Pack([parts.flat for parts in tensors], axis=axis))
+        return Parts((Rows.of_lengths(lengths),), joined(*flats))
+    if not depth and axis >= rank - 1:
+        if stacking:
+            return Parts((), raw.Pack(flats, axis=axis))
+        return Parts((), raw.ConcatV2(flats, axis))
     if not all(parts.partitions for parts in tensors):
         depth = max(depth, 1)
     tensors = [parts.deepened(depth, dtype) for parts in tensors]
@@ -110,7 +111,7 @@ def boolean_mask(data: Parts, mask: Parts) -> Parts:
     ensure(items.height(dt.int64) == Parts((), mask.flat).height(), "The mask has another shape.")
     kept = items.rows_at(raw.Where(mask.flat)[:, 0])
     if not depth:
-        return kept
+        return _all_ragged(kept)
     *outer, last = mask.partitions
     kept_before = Rows.of_lengths(cast(mask.flat, dtype)).splits
     return _all_ragged(kept.within(*outer, Rows(gather(kept_before, last.splits))))
