@@ -62,7 +62,7 @@ class LoadedGraph:
         self.trainable_variables = [each for each in self.variables if each.trainable]
 
     def _trackable_children(self) -> Mapping[str, Any]:
-        return {"variables": self.variables}
+        return self.model._trackable_children()
 
     def prune(self, feeds: Any, fetches: Any) -> Any:
         """A function from the named tensors, by position, to a nest like `fetches`."""

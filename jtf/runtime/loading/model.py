@@ -101,7 +101,7 @@ class Model:
         self.initializers.run_for(function)
 
     def _trackable_children(self) -> Mapping[str, Any]:
-        return self.variables
+        return {name: each for name, each in self.variables.items() if each.cell.value is not None}
 
     def prune(self, inputs: Tensors | None = None, outputs: Tensors | None = None) -> Signature:
         """A signature between any tensors of the graph, named as for `load`."""

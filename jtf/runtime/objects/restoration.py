@@ -12,7 +12,7 @@ from jtf.formats.checkpoints.reader import Checkpoint
 from jtf.formats.wire import damaged, parse_binary
 from jtf.ops.lookup.tables import Table
 from jtf.runtime.objects import late
-from jtf.runtime.objects.tracking import SLOTS, ObjectGraph, members
+from jtf.runtime.objects.tracking import ObjectGraph, members, slots_of
 from jtf.runtime.objects.values import OBJECT_GRAPH_KEY, TABLE_SUFFIXES, keyed_state, state_of
 
 _MOST_LISTED = 10
@@ -53,7 +53,7 @@ class Restoration:
 
     def _children(self, number: int, value: Any) -> Iterator[tuple[int, Any]]:
         present = members(value)
-        if getattr(value, "__dict__", {}).get(SLOTS):
+        if slots_of(value):
             self._optimizers.append((number, value))
         for child in self._nodes[number].children:
             name, node_id = child.local_name, child.node_id
@@ -106,7 +106,7 @@ class Restoration:
         self._restored[number] = state
 
     def _restore_slots(self, number: int, optimizer: Any) -> None:
-        slots = {(id(slot.original), slot.name): slot.variable for slot in vars(optimizer)[SLOTS]}
+        slots = {(id(slot.original), slot.name): slot.variable for slot in slots_of(optimizer)}
         for each in self._nodes[number].slot_variables:
             original = self._variables.get(each.original_variable_node_id)
             self._restore(each.slot_variable_node_id, slots.get((id(original), each.slot_name)))

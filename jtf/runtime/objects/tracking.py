@@ -95,6 +95,10 @@ def members(value: Any) -> dict[Any, Any]:
     return {}
 
 
+def slots_of(value: Any) -> list[Slot]:
+    return getattr(value, "__dict__", {}).get(SLOTS, [])
+
+
 def _methods(value: Any) -> dict[str, Any]:
     """The traced functions that an object has from its class."""
     found = {name: each for kind in type(value).__mro__[::-1] for name, each in vars(kind).items()}
@@ -104,7 +108,11 @@ def _methods(value: Any) -> dict[str, Any]:
 
 
 def _children(value: Any, with_functions: bool) -> Iterator[tuple[str, Any]]:
-    found = members(value) | (_methods(value) if with_functions else {})
+    found = members(value)
+    if with_functions:
+        # In a SavedModel, TensorFlow takes slots only from optimisers of classes that it knows.
+        slots = {f"_slot_{index}": slot.variable for index, slot in enumerate(slots_of(value))}
+        found |= _methods(value) | slots
     for name, child in found.items():
         if isinstance(child, FUNCTIONS) and not with_functions:
             continue
@@ -132,7 +140,8 @@ class ObjectGraph:
         self._with_functions = with_functions
         self._add(root, "")
         self._expand(0)
-        self.slots = {n: list(self._slots_of(n)) for n in range(len(self.objects))}
+        holders = () if with_functions else range(len(self.objects))
+        self.slots = {number: list(self._slots_of(number)) for number in holders}
 
     def _add(self, value: Any, path: str) -> int:
         if id(value) not in self._numbers:
@@ -161,7 +170,7 @@ class ObjectGraph:
         return number
 
     def _slots_of(self, number: int) -> Iterator[dict[str, Any]]:
-        for slot in getattr(self.objects[number], "__dict__", {}).get(SLOTS, ()):
+        for slot in slots_of(self.objects[number]):
             if (original := self._numbers.get(id(slot.original))) is not None:
                 place = f".OPTIMIZER_SLOT/{self.paths[number]}/{escaped(slot.name)}"
                 added = self._add(slot.variable, f"{self.paths[original]}/{place}")

@@ -80,7 +80,6 @@ class ObjectWriter:
     def _describe(self, number: int, value: Any) -> None:
         saved, links = self.message.nodes[number], self.graph.message(number)
         saved.children.extend(links.children)
-        saved.slot_variables.extend(links.slot_variables)
         if isinstance(value, Variable):
             saved.variable.dtype, saved.variable.name = value.dtype.as_datatype_enum, value.cell.name
             saved.variable.trainable = value.trainable
