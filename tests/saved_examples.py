@@ -1,6 +1,6 @@
 """A model with everything that a SavedModel can hold, and checks that any loader must pass.
 
-`python -m tests.saved_examples` writes it to tests/fixtures/jtf/VERSION, for later versions to open.
+`python -m tests.saved_examples` writes it to tests/fixtures/jtf/VERSION, for later versions.
 """
 
 import tempfile
@@ -65,7 +65,9 @@ class Everything(jtf.Module):
 
         return floor(3 * x)
 
-    @jtf.function(input_signature=[jtf.SparseTensorSpec([None]), jtf.RaggedTensorSpec([None, None])])
+    @jtf.function(
+        input_signature=[jtf.SparseTensorSpec([None]), jtf.RaggedTensorSpec([None, None])]
+    )
     def composites(self, sparse, ragged):
         return sparse.with_values(2 * sparse.values), ragged + 1
 

@@ -77,7 +77,9 @@ class LoadedGraph:
 
 
 def load(
-    export_dir: PathLike, tags: str | Iterable[str] | None = None, options: LoadOptions | None = None
+    export_dir: PathLike,
+    tags: str | Iterable[str] | None = None,
+    options: LoadOptions | None = None,
 ) -> Any:
     """The object that was saved, with its variables, functions and `signatures`."""
     source = Source(export_dir, tags, trusted=bool(options and options.trusted))
@@ -94,7 +96,10 @@ def save(
         raise AssertionError("tf.saved_model.save is not supported inside a traced function.")
     if not is_trackable(obj):
         raise ValueError(f"Expected a tf.Module or another trackable object to save, got {obj!r}.")
-    model, folder = obj.model if isinstance(obj, LoadedGraph) else obj, Path(os.fsdecode(export_dir))
+    model, folder = (
+        obj.model if isinstance(obj, LoadedGraph) else obj,
+        Path(os.fsdecode(export_dir)),
+    )
     is_whole = isinstance(model, Model) and model.chosen is None and signatures is None
     if is_whole and can_refresh(model.source):
         refresh(model.source, folder)

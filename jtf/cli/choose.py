@@ -9,7 +9,7 @@ from jtf.runtime.loading import Model, Signature, load
 def signature_named(model: Model, name: str | None) -> Signature:
     if name is None and (len(model.signatures) < 2 or model.default_name):
         return model.default_signature
-    if name not in model.signatures:
+    if name is None or name not in model.signatures:
         raise NotFoundError.because(
             f"the model has no signature named '{name}'" if name else "the model has no default",
             f"pass --signature with one of: {', '.join(model.signatures)}",

@@ -3,6 +3,7 @@
 import textwrap
 from argparse import Namespace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -39,7 +40,7 @@ def _statistics(array: np.ndarray) -> str:
 
 
 def _values(array: np.ndarray) -> str:
-    def brief(item: bytes) -> str:
+    def brief(item: Any) -> str:
         return repr(item[:_LONGEST_STRING]) + ("..." if len(item) > _LONGEST_STRING else "")
 
     return np.array2string(

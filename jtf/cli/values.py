@@ -85,7 +85,7 @@ def _from_json(text: str | bytes) -> Any:
 
 def named_arrays(results: Mapping[str, Any]) -> dict[str, np.ndarray]:
     """The results as arrays. A sparse or ragged one gives `name/0`, `name/1` and so on."""
-    arrays = {}
+    arrays: dict[str, Any] = {}
     for name, result in results.items():
         if spec := getattr(result, "type_spec", None):
             arrays |= {f"{name}/{i}": part for i, part in enumerate(spec.to_components(result))}

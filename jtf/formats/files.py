@@ -61,6 +61,11 @@ def duplicate(source: str | Path, target: str | Path) -> None:
         shutil.copyfile(source, target)
 
 
+def copy_file(source: Path, target: Path) -> None:
+    with replacing(target) as copy, opened(source) as original:
+        shutil.copyfileobj(original, copy)
+
+
 def refuse_lfs_pointer(path: Path, head: bytes) -> None:
     if head.startswith(_LFS_POINTER):
         raise errors.DataLossError.because(

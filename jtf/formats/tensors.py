@@ -127,6 +127,18 @@ def listed_values(tensor: Any, dtype: DType) -> np.ndarray:
     return values.astype(dtype.numpy, copy=False)
 
 
+def list_values(tensor: Any, array: np.ndarray, dtype: DType) -> None:
+    """The inverse of `listed_values`."""
+    if dtype.is_floating and dtype.size == 1:
+        tensor.float8_val = array.tobytes()
+        return
+    field, item_type = _FIELDS.get(dtype, ("int_val", np.int32))
+    values = np.ascontiguousarray(array).reshape(-1)
+    if dtype.is_complex or field == "half_val":
+        values = values.view(item_type if dtype.is_complex else np.uint16)
+    getattr(tensor, field).extend(values.tolist())
+
+
 def _packed_values(content: bytes, dtype: DType, count: int) -> np.ndarray:
     if dtype is dt.string:
         lengths, start = read_varints(content, 0, count)

@@ -1,6 +1,8 @@
 """The small encodings that TensorFlow's files share: varints, checksums and messages."""
 
 from codecs import BOM_UTF16_BE, BOM_UTF16_LE
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import google_crc32c
@@ -15,6 +17,15 @@ _LONGEST_VARINT = 10
 
 def damaged(what: str) -> DataLossError:
     return DataLossError.because(what, "download or export the file again")
+
+
+@contextmanager
+def reading(what: object) -> Iterator[None]:
+    """Blames the file when a field of its messages holds something that it never should."""
+    try:
+        yield
+    except (TypeError, ValueError, IndexError, KeyError, AttributeError) as error:
+        raise damaged(f"{what} is malformed: {error}") from error
 
 
 def read_varint(data: bytes | memoryview, position: int) -> tuple[int, int]:

@@ -45,7 +45,7 @@ class Checkpoint(Trackable):
                     f"Cannot use the keyword {name}, since root.{name} already exists."
                 )
         vars(self).update(kwargs if root is None else {**kwargs, "root": root})
-        vars(self)["_has_root"] = root is not None
+        self._has_root = root is not None
 
     def _trackable_children(self) -> dict[str, Any]:
         return (members(vars(self)["root"]) if self._has_root else {}) | vars(self)

@@ -18,7 +18,7 @@ from jtf.formats.checkpoints.reader import Bundle
 from jtf.formats.checkpoints.slices import Part
 from jtf.formats.checkpoints.table import write_table
 from jtf.formats.files import duplicate, file_errors, replacing
-from jtf.formats.tensors import encode_shape, require_storable
+from jtf.formats.tensors import encode_shape, list_values, require_storable
 from jtf.formats.wire import masked_crc, varint
 
 _BUNDLE_VERSION = 1
@@ -79,15 +79,19 @@ def delete_checkpoint(prefix: str | Path) -> None:
     _delete_shards(prefix)
 
 
+def _require_fit(name: str, value: np.ndarray, dtype: DType, part: Part | None) -> None:
+    require_storable(dtype)
+    if part and part.shape != value.shape:
+        raise InvalidArgumentError.because(
+            f"'{name}' has shape {list(value.shape)}, but its slice has {list(part.shape)}"
+        )
+
+
 def _write_tensor(shard: BinaryIO, saved: Saved, entries: dict[bytes, Any]) -> None:
     value, part = np.asarray(saved.value), saved.part
     dtype = saved.dtype or dt.as_dtype(value.dtype)
-    require_storable(dtype)
+    _require_fit(saved.name, value, dtype, part)
     key, number = saved.name.encode(errors="surrogateescape"), dtype.as_datatype_enum
-    if part and part.shape != value.shape:
-        raise InvalidArgumentError.because(
-            f"'{saved.name}' has shape {list(value.shape)}, but its slice has {list(part.shape)}"
-        )
     if part and part.shape != part.full_shape:
         full_shape = encode_shape(part.full_shape)
         whole = proto.BundleEntryProto(dtype=number, shape=full_shape, slices=[part.encode()])
@@ -131,6 +135,24 @@ def _index(entries: dict[bytes, Any], shard_count: int) -> bytes:
     return write_table({key: message.SerializeToString() for key, message in messages.items()})
 
 
+def write_slice_file(path: Path, tensors: Iterable[Saved]) -> None:
+    """Writes one file in the format that TensorFlow used before 1.0."""
+    header = proto.SavedTensorSlices(meta={"versions": {"producer": _BUNDLE_VERSION}})
+    table, described = {}, {}
+    for name, value, dtype, part in tensors:
+        dtype, part = dtype or dt.as_dtype(value.dtype), part or Part.whole(value.shape)
+        _require_fit(name, value, dtype, part)
+        if name not in described:
+            fields = {"shape": encode_shape(part.full_shape), "type": dtype.as_datatype_enum}
+            described[name] = header.meta.tensor.add(name=name, **fields)
+        described[name].slice.append(part.encode())
+        saved = proto.SavedTensorSlices(data={"name": name, "slice": part.encode()})
+        list_values(saved.data.data, value, dtype)
+        table[part.key(name.encode())] = saved.SerializeToString()
+    with replacing(path) as file:
+        file.write(write_table({HEADER_KEY: header.SerializeToString(), **table}))
+
+
 def merge_checkpoints(sources: Sequence[str], prefix: str, delete_folders: bool = False) -> None:
     """Moves the shards of several bundles under one prefix, and gives them one index."""
     entries: dict[bytes, Any] = {}
@@ -145,10 +167,10 @@ def merge_checkpoints(sources: Sequence[str], prefix: str, delete_folders: bool 
         index.write(_index(entries, len(shards)))
         for number, shard in enumerate(shards):
             shard.replace(shard_path(prefix, number, len(shards)))
-    for source in map(Path, set(sources) - {prefix}):
-        with file_errors(source):
-            Path(index_path(source)).unlink()
+    for merged in map(Path, set(sources) - {prefix}):
+        with file_errors(merged):
+            Path(index_path(merged)).unlink()
         if delete_folders:
             # A folder that still holds other files stays.
             with contextlib.suppress(OSError):
-                source.parent.rmdir()
+                merged.parent.rmdir()

@@ -123,7 +123,7 @@ class Builder(ABC):
         if not arg.is_ref:
             return value
         attrs = {"dtype": value_dtype(arg, source.attrs)}
-        fields = {"controls": controls, "device": source.device, "origin": self.origin}
+        fields: Attrs = {"controls": controls, "device": source.device, "origin": self.origin}
         return Value(registry.make_node(READ_REF, [value], attrs, source.name, **fields), 0)
 
     def output(self, name: str, port: int) -> Value:

@@ -157,7 +157,9 @@ class Exporter:
         self, node_def: Any, node: Node, names: dict[Node, str], edge: Callable[[Value], str]
     ) -> None:
         op = node.op
-        attrs = {k: v for k, v in node.attrs.items() if k not in (GRADIENT_FUNCTION, GRADIENT_PORTS)}
+        attrs = {
+            k: v for k, v in node.attrs.items() if k not in (GRADIENT_FUNCTION, GRADIENT_PORTS)
+        }
         if op == ARGUMENT:
             op, attrs["dtype"] = "Placeholder", attrs.pop("T")
         elif op == "Const" and attrs["dtype"].is_quantized:
@@ -227,7 +229,9 @@ def _add_argument(definition: Any, name: str, value: Value) -> None:
         definition.arg_attr[len(args)].attr["_output_shapes"].CopyFrom(shapes)
     arg = args.add(name=name, type=value.dtype.as_datatype_enum)
     if cell := attrs.get(HANDLE_DATA):
-        arg.handle_data.add(dtype=cell.dtype.as_datatype_enum, shape=encode_shape(cell.declared_shape))
+        arg.handle_data.add(
+            dtype=cell.dtype.as_datatype_enum, shape=encode_shape(cell.declared_shape)
+        )
 
 
 def _result_names(function: Function) -> list[str]:

@@ -65,14 +65,18 @@ class SavedGradients:
         def body() -> Body:
             grads, args = ([argument(n, dtype) for dtype in dtypes] for n in ("grad", "input"))
             given = dict(zip(captures, args[count:]))
-            bound = [given.get(number) or self._value_of(number) for number in described.bound_inputs]
+            bound = [
+                given.get(number) or self._value_of(number) for number in described.bound_inputs
+            ]
             signature = {"Tin": saved.input_dtypes, "Tout": saved.output_dtypes, "f": saved}
             call = registry.make_node(CALL, [*grads[:count], *bound], signature, saved.name)
             found = dict(zip(ports, call.outputs))
             return Body([*grads, *args], [found.get(p) or _zeros(g) for p, g in enumerate(grads)])
 
         gradient = {GRADIENT_FUNCTION: Function(saved.name, body), GRADIENT_PORTS: ports}
-        return node.replace(inputs=inputs, dtypes=dtypes, attrs={**node.attrs, "T": dtypes, **gradient})
+        return node.replace(
+            inputs=inputs, dtypes=dtypes, attrs={**node.attrs, "T": dtypes, **gradient}
+        )
 
 
 def _zeros(like: Value) -> Value:

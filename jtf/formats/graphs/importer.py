@@ -57,7 +57,7 @@ class Importer:
                 f"the outputs need a value for the placeholder {', '.join(map(repr, unfed))}",
                 "add it to `inputs`, or ask for outputs that do not depend on it",
             )
-        outputs = [builder.read(*builder.values(tensor)) for tensor in fetches]
+        outputs = [builder.read(builder.values(tensor)[0]) for tensor in fetches]
         return Function(name, Body(builder.arguments, outputs, builder.controls(controls)))
 
     def node_def(self, tensor: str) -> Any:

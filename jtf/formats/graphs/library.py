@@ -14,7 +14,12 @@ from jtf.core.resources import ResourceStore
 from jtf.core.shapes import UNKNOWN_SHAPE
 from jtf.formats.attrs import decode_attr, decode_attrs
 from jtf.formats.graphs.builder import Builder, output_args
-from jtf.formats.graphs.gradients import GRADIENT_FUNCTION, GRADIENT_NAME, SavedGradients, missing_gradient
+from jtf.formats.graphs.gradients import (
+    GRADIENT_FUNCTION,
+    GRADIENT_NAME,
+    SavedGradients,
+    missing_gradient,
+)
 from jtf.formats.graphs.order import NodeTable, malformed, source_of, split_tensor_name
 from jtf.formats.tensors import decode_dtype
 
@@ -87,6 +92,9 @@ class Library:
             defined = registry.definition(op)
             for arg in (*defined.inputs, *defined.outputs):
                 _list_length(attrs.get(arg.count_attr, 0))
+            for name, attr in () if self.whole else defined.attrs.items():
+                if attr.kind == "func" and name in attrs:
+                    attr.verify(attrs[name])
         return op, attrs
 
     def _decode(self, value: Any, bindings: Attrs | None) -> Any:
@@ -211,7 +219,9 @@ class _BodyBuilder(Builder):
         library = self.function.library
         if not library.gradients or not (saved := self._saved_gradient(node_def)):
             return node
-        known = {name: self.nodes[name].outputs for name, _ in saved[1].values() if name in self.nodes}
+        known = {
+            name: self.nodes[name].outputs for name, _ in saved[1].values() if name in self.nodes
+        }
         known |= {**self.arguments, node.name: list(node.inputs)}
         if any(port >= len(known.get(name, ())) for name, port in saved[1].values()):
             return node

@@ -1,4 +1,4 @@
-"""Unpacks a downloaded .zip or .tar.gz: only plain files, only inside a folder, and not too much."""
+"""Unpacks a downloaded .zip or .tar.gz: only plain files, inside one folder, and not too much."""
 
 import lzma
 import shutil

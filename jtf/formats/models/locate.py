@@ -5,7 +5,12 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from jtf.core.errors import InvalidArgumentError, NotFoundError, UnimplementedError
+from jtf.core.errors import (
+    InvalidArgumentError,
+    NotFoundError,
+    PermissionDeniedError,
+    UnimplementedError,
+)
 from jtf.core.resources import FileAccess
 from jtf.formats.checkpoints.state import STATE_FILE, checkpoint_prefix, find_checkpoint
 from jtf.formats.files import file_errors, opened
@@ -44,6 +49,22 @@ class Location:
         return self.file.parent
 
 
+class ModelFiles(FileAccess):
+    """What a model that is not trusted may read."""
+
+    def __init__(self, folder: Path, location: Location | None = None) -> None:
+        super().__init__(folder)
+        # Every op that reads files holds this object, and so keeps an unpacked archive on the disk.
+        self._location = location
+
+    def readable(self, name: str | bytes | Path) -> Path:
+        try:
+            return super().readable(name)
+        except PermissionDeniedError as error:
+            remedy = f"{error.remedy}; or if you trust the model, load it with trusted=True"
+            raise error.because(error.cause, remedy) from None
+
+
 def locate(path: str | bytes | os.PathLike[str], trusted: bool = False) -> Location:
     text = os.fsdecode(path)
     if "://" in text:
@@ -52,7 +73,7 @@ def locate(path: str | bytes | os.PathLike[str], trusted: bool = False) -> Locat
         )
     start = Path(text).expanduser().absolute()
     with file_errors(start):
-        return _locate(start, FileAccess(start if start.is_dir() and not trusted else None))
+        return _locate(start, ModelFiles(start) if start.is_dir() and not trusted else FileAccess())
 
 
 def _locate(path: Path, files: FileAccess, may_unpack: bool = True) -> Location:

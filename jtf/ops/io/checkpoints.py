@@ -10,7 +10,12 @@ from jtf.core.resources import FileAccess, ResourceStore
 from jtf.formats.checkpoints import layout
 from jtf.formats.checkpoints.reader import open_checkpoint
 from jtf.formats.checkpoints.slices import Part
-from jtf.formats.checkpoints.writer import Saved, merge_checkpoints, write_checkpoint
+from jtf.formats.checkpoints.writer import (
+    Saved,
+    merge_checkpoints,
+    write_checkpoint,
+    write_slice_file,
+)
 from jtf.ops.declare import ANY, HOST, DType, Effect, no_gradient, op, require
 
 
@@ -36,6 +41,13 @@ def _names_and_parts(
         f"{list(names.shape)} and {list(slices.shape)}",
     )
     return list(zip(_texts(names), (Part.parse(text) if text else None for text in _texts(slices))))
+
+
+def _saved(
+    names: np.ndarray, slices: np.ndarray, tensors: Sequence[np.ndarray], dtypes: Sequence[DType]
+) -> list[Saved]:
+    wanted = zip(_names_and_parts(names, slices, len(tensors)), tensors, dtypes)
+    return [Saved(name, np.asarray(value), dtype, part) for (name, part), value, dtype in wanted]
 
 
 @op(
@@ -106,9 +118,44 @@ def save(
 ) -> None:
     path = _text(prefix, "prefix")
     own.writable(path)
-    wanted = zip(_names_and_parts(names, slices, len(tensors)), tensors, dtypes)
-    saved = [Saved(name, np.asarray(value), dtype, part) for (name, part), value, dtype in wanted]
-    write_checkpoint(path, saved)
+    write_checkpoint(path, _saved(names, slices, tensors, dtypes))
+
+
+@op(
+    "SaveSlices(filename: string, tensor_names: string, shapes_and_slices: string, data: T)",
+    runs=HOST,
+    effects=Effect.IO,
+    owns=_files,
+    T=ANY.listed(),
+)
+def save_slices(
+    filename: np.ndarray,
+    names: np.ndarray,
+    slices: np.ndarray,
+    data: list[np.ndarray],
+    *,
+    T: Sequence[DType],
+    own: FileAccess,
+) -> None:
+    write_slice_file(own.writable(_text(filename, "filename")), _saved(names, slices, data, T))
+
+
+@op(
+    "Save(filename: string, tensor_names: string, data: T)",
+    runs=HOST,
+    effects=Effect.IO,
+    owns=_files,
+    T=ANY.listed(),
+)
+def save_whole(
+    filename: np.ndarray,
+    names: np.ndarray,
+    data: list[np.ndarray],
+    *,
+    T: Sequence[DType],
+    own: FileAccess,
+) -> None:
+    save_slices(filename, names, np.full(names.shape, b"", object), data, T=T, own=own)
 
 
 @op(

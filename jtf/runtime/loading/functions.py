@@ -7,7 +7,7 @@ from typing import Any
 
 from jtf.core.errors import OpError
 from jtf.formats.graphs.library import LibraryFunction
-from jtf.formats.wire import damaged
+from jtf.formats.wire import damaged, reading
 from jtf.runtime import arguments, nest
 from jtf.runtime.calls import call_function
 from jtf.runtime.composite import TypeSpec
@@ -28,7 +28,7 @@ def decode_signature(function_spec: Any) -> inspect.Signature:
     """The parameters of the Python function that was traced."""
     if (spec := decode_structure(function_spec.fullargspec)) is None:
         return _ANY_ARGUMENTS
-    try:
+    with reading("the parameter list of a saved function"):
         args, varargs, varkw, defaults, keywords, keyword_defaults = spec[:6]
         defaults = dict(zip(args[::-1], (defaults or ())[::-1])) | (keyword_defaults or {})
         groups = {
@@ -44,8 +44,6 @@ def decode_signature(function_spec: Any) -> inspect.Signature:
                 for name in names
             ]
         )
-    except (TypeError, ValueError) as error:
-        raise damaged(f"a saved function's parameters are malformed: {error}") from None
 
 
 class SavedTrace:
@@ -76,7 +74,9 @@ class SavedTrace:
         results = [leaf for leaf in components(specs) if isinstance(leaf, TensorSpec)]
         leaves = nest.flatten(template)
         if len(keywords) == len(leaves) and all(isinstance(x, TensorSpec) for x in leaves):
-            template = nest.pack_sequence_as(template, [*map(TensorSpec.from_spec, leaves, keywords)])
+            template = nest.pack_sequence_as(
+                template, [*map(TensorSpec.from_spec, leaves, keywords)]
+            )
 
         def call(*args: Any, **kwargs: Any) -> Any:
             given = zip(leaves, nest.flatten((args, kwargs)))

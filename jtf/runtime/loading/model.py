@@ -3,10 +3,12 @@
 import html
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cached_property
+from pathlib import Path
 from typing import Any, Self
 
 from jtf.core.errors import NotFoundError
 from jtf.core.graph import Function
+from jtf.formats.wire import reading
 from jtf.runtime.loading.graph_signatures import (
     DEFAULT_SIGNATURE,
     Tensors,
@@ -86,15 +88,18 @@ class Model:
         self.signatures: Mapping[str, Signature] = Signatures(names, self._signature)
 
     def restored(self, checkpoint: PathLike | None = None) -> Self:
-        restore(self.source, checkpoint)
-        self.initializers.run_main()
+        path = None if checkpoint is None else Path(checkpoint)
+        with reading(self.source.location.file):
+            restore(self.source, path)
+            self.initializers.run_main()
         return self
 
     def _signature(self, name: str) -> Signature:
         listed = self.source.meta_graph.signature_def
         if name == DEFAULT_SIGNATURE and (self.chosen or name not in listed):
             return self.chosen or self.prune()
-        return listed_signature(name, listed[name], self.source.importer, self._prepare)
+        with reading(f"signature '{name}'"):
+            return listed_signature(name, listed[name], self.source.importer, self._prepare)
 
     def _prepare(self, function: Function) -> None:
         """Being a method, this also keeps the Variables alive for as long as any signature is."""

@@ -14,7 +14,7 @@ from jtf.formats.checkpoints.reader import open_checkpoint
 from jtf.formats.graphs.gradients import SavedGradients
 from jtf.formats.models.metagraph import asset_path
 from jtf.formats.tensors import decode_dtype, decode_shape
-from jtf.formats.wire import damaged
+from jtf.formats.wire import damaged, reading
 from jtf.runtime.conversion import convert_to_tensor
 from jtf.runtime.loading.functions import RestoredFunction, SavedTrace, decode_signature
 from jtf.runtime.loading.model import Signatures
@@ -40,7 +40,9 @@ class LoadedObject(Trackable):
     """Has the variables, functions and other objects that the saved one had as attributes."""
 
     def __repr__(self) -> str:
-        return f"<loaded object with {', '.join(n for n in vars(self) if n[:1] != '_') or 'nothing'}>"
+        return (
+            f"<loaded object with {', '.join(n for n in vars(self) if n[:1] != '_') or 'nothing'}>"
+        )
 
 
 class _CallableObject(LoadedObject):
@@ -69,7 +71,7 @@ class _Unusable:
 
 
 def load_objects(source: Source) -> Any:
-    with changed(graph=None, tapes=(), name_scope=""):
+    with changed(graph=None, tapes=(), name_scope=""), reading(source.location.file):
         return _Loader(source).root
 
 
@@ -106,7 +108,8 @@ class _Loader:
         """The object with this number. Its members are filled in by `_link`."""
         if number not in self._objects:
             try:
-                self._objects[number] = self._make(number, name)
+                with reading(f"object {number} of the SavedModel"):
+                    self._objects[number] = self._make(number, name)
             except UnimplementedError as error:
                 self._objects[number] = _Unusable(error)
         return self._objects[number]
@@ -122,7 +125,7 @@ class _Loader:
             case "constant":
                 importer = self._source.importer
                 constant = importer.function("constant", fetches=[saved.operation])
-                return EagerTensor(*run_stepwise(constant), importer.dtype(saved.operation))
+                return EagerTensor(run_stepwise(constant)[0], importer.dtype(saved.operation))
             case "asset":
                 return self._asset(saved.asset_file_def_index)
             case "function":
@@ -147,7 +150,9 @@ class _Loader:
         if not 0 <= index < len(source.meta_graph.asset_file_def):
             raise damaged(f"the SavedModel refers to an asset {index} that it does not have")
         described = source.meta_graph.asset_file_def[index]
-        return _LoadedAsset(asset_path(described, source.location.folder, source.store.files), source)
+        return _LoadedAsset(
+            asset_path(described, source.location.folder, source.store.files), source
+        )
 
     def _trace(self, name: str) -> SavedTrace:
         function = self._source.importer.library.function(name, {})

@@ -57,7 +57,9 @@ class Signature:
         self._prepare = prepare
         self._positions = len(inputs) if positional or len(inputs) == 1 else 0
         self._keys = tuple(inputs)
-        self._checks = [(key, spec.dtype, spec.dtype.numpy, set()) for key, spec in inputs.items()]
+        self._checks: list[tuple[str, dt.DType, np.dtype, set[Any]]] = [
+            (key, spec.dtype, spec.dtype.numpy, set()) for key, spec in inputs.items()
+        ]
         self._results = [(key, spec.dtype, i) for i, (key, spec) in enumerate(outputs.items())]
         self._is_warm = False
 
@@ -137,7 +139,7 @@ class Signature:
 
     def tensors_for(self, /, *args: Any, **kwargs: Any) -> list[Any]:
         """The arguments for `function`, with their dtypes and shapes checked."""
-        tensors = []
+        tensors: list[Any] = []
         for key, value in self.bind(*args, **kwargs).items():
             spec = self.inputs[key]
             try:

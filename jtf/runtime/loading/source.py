@@ -7,9 +7,10 @@ from pathlib import Path
 import jtf.ops  # noqa: F401  Nodes can only be built once their ops are registered.
 from jtf.core.resources import FileAccess, ResourceStore
 from jtf.formats.graphs.importer import Importer
-from jtf.formats.models.locate import locate
+from jtf.formats.models.locate import ModelFiles, locate
 from jtf.formats.models.messages import read_model
 from jtf.formats.models.metagraph import bind_assets
+from jtf.formats.wire import reading
 
 PathLike = str | os.PathLike[str]
 
@@ -24,15 +25,10 @@ class Source:
         self.kind, self.meta_graph, self.tag_sets = read_model(self.location.file, tags)
         self.store = ResourceStore(self.access_to(self.location.folder))
         self.importer = Importer(self.meta_graph.graph_def, self.store)
-        bind_assets(self.meta_graph, self.importer.table, self.location.folder, self.store.files)
+        with reading(self.location.file):
+            bind_assets(
+                self.meta_graph, self.importer.table, self.location.folder, self.store.files
+            )
 
     def access_to(self, folder: Path) -> FileAccess:
-        return FileAccess() if self.trusted else _ModelFiles(folder, self.location)
-
-
-class _ModelFiles(FileAccess):
-    """Every op that reads files holds one, and so keeps an unpacked archive on the disk."""
-
-    def __init__(self, folder: Path, location: object) -> None:
-        super().__init__(folder)
-        self._location = location
+        return FileAccess() if self.trusted else ModelFiles(folder, self.location)

@@ -1,7 +1,6 @@
 """Gives a loaded graph's variables and tables their values."""
 
 import os
-from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +9,7 @@ from jtf.compile.settings import default_device_type
 from jtf.compile.support import require_support, unsupported_nodes
 from jtf.core.errors import NotFoundError
 from jtf.core.graph import Function
-from jtf.core.resources import STATE_LOCK, ResourceStore, VariableCell
+from jtf.core.resources import STATE_LOCK, ResourceStore
 from jtf.formats.checkpoints.layout import index_path
 from jtf.formats.checkpoints.reader import Checkpoint, open_checkpoint
 from jtf.formats.checkpoints.slices import Part
@@ -19,7 +18,7 @@ from jtf.formats.graphs.importer import Importer
 from jtf.formats.graphs.order import source_of
 from jtf.formats.models import metagraph
 from jtf.formats.models.messages import META_GRAPH, SAVED_MODEL
-from jtf.runtime.loading.source import PathLike, Source
+from jtf.runtime.loading.source import Source
 from jtf.runtime.loading.stepwise import run_stepwise
 from jtf.runtime.loading.variables import variable_cells
 
@@ -40,11 +39,11 @@ def saved_variables(source: Source) -> Path | None:
     return None
 
 
-def restore(source: Source, checkpoint: PathLike | None) -> None:
+def restore(source: Source, checkpoint: Path | None) -> None:
     """Restores from the given checkpoint, or else from the model's own if it has one."""
     prefix, folder = None, source.location.folder
     if checkpoint is not None:
-        prefix = find_checkpoint(Path(checkpoint).expanduser().absolute())
+        prefix = find_checkpoint(checkpoint.expanduser().absolute())
         folder = prefix.parent
     elif source.kind == SAVED_MODEL:
         prefix = saved_variables(source)
@@ -67,7 +66,9 @@ def restore_function(source: Source, importer: Importer) -> Function | None:
     saver = source.meta_graph.saver_def
     if source_of(saver.restore_op_name) not in importer.table:
         return None
-    return importer.function("restore", [saver.filename_tensor_name], targets=[saver.restore_op_name])
+    return importer.function(
+        "restore", [saver.filename_tensor_name], targets=[saver.restore_op_name]
+    )
 
 
 def _restore_by_name(source: Source, checkpoint: Checkpoint) -> None:

@@ -18,7 +18,7 @@ from jtf.formats.tensors import (
     encode_shape,
     encode_tensor,
 )
-from jtf.formats.wire import damaged
+from jtf.formats.wire import reading
 from jtf.runtime.composite import TypeSpec
 from jtf.runtime.ragged_tensor import RaggedTensorSpec
 from jtf.runtime.sparse_tensor import SparseTensorSpec
@@ -79,10 +79,8 @@ _DECODERS: dict[str, Callable[[Any], Any]] = {
 
 def decode_structure(message: Any) -> Any:
     field = message.WhichOneof("kind")
-    try:
+    with reading("the description of a saved function"):
         return field and _DECODERS[field](getattr(message, field))
-    except (TypeError, ValueError) as error:
-        raise damaged(f"a saved function's arguments or results are malformed: {error}") from None
 
 
 def encode_structure(value: Any) -> Any:

@@ -22,7 +22,7 @@ def variable_cells(source: Source) -> Iterator[tuple[str, VariableCell]]:
 def captured_nodes(source: Source) -> dict[int, str]:
     """The tensor in the graph for each object that a signature of a TF2 model captures."""
     described = source.meta_graph.object_graph_def.concrete_functions
-    found = {}
+    found: dict[int, str] = {}
     for node in source.importer.table.node_defs if described else ():
         if "f" in node.attr and (name := node.attr["f"].func.name) in described:
             edges = [edge for edge in node.input if not edge.startswith("^")]

@@ -41,7 +41,7 @@ def _set_attribute(holder: Any, name: str, value: Any) -> None:
 
 
 # Until a checkpoint is in use, and so this module, setting an attribute needs no attention.
-Module.__setattr__ = Trackable.__setattr__ = _set_attribute  # type: ignore[assignment]
+Module.__setattr__ = Trackable.__setattr__ = _set_attribute  # type: ignore[method-assign]
 
 
 def _store(holder: Any, name: str, value: Any) -> None:

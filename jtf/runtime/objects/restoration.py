@@ -3,6 +3,7 @@
 import weakref
 from collections import defaultdict, deque
 from collections.abc import Iterator
+from functools import partial
 from typing import Any, Self
 
 from jtf import proto
@@ -61,9 +62,7 @@ class Restoration:
                 continue
             found = present.get(name)
             if self._later and self._is_incomplete(node_id, found):
-                found = late.await_member(
-                    value, name, found, lambda x, n=node_id: self._adopt(n, x)
-                )
+                found = late.await_member(value, name, found, partial(self._adopt, node_id))
             if found is not None:
                 yield node_id, found
 

@@ -52,7 +52,7 @@ class Asset:
 
 def table_of(value: Any) -> Table | None:
     """The resource behind a lookup table."""
-    handle = getattr(value, "__dict__", {}).get("resource_handle")
+    handle: Any = getattr(value, "__dict__", {}).get("resource_handle")
     is_table = isinstance(handle, EagerTensor) and isinstance(handle.array, Table)
     return handle.array if is_table else None
 

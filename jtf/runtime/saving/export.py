@@ -1,7 +1,6 @@
 """Writes a TensorFlow 2 SavedModel: the objects, and beside them the graph that servers run."""
 
 import os
-import shutil
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -11,7 +10,7 @@ from jtf.core import dtypes as dt
 from jtf.core.graph import Body, Function, Node, Value
 from jtf.core.resources import VariableCell
 from jtf.core.shapes import TensorShape
-from jtf.formats.files import file_errors, replacing
+from jtf.formats.files import copy_file, replacing
 from jtf.formats.graphs.exporter import Exporter, node_namer
 from jtf.formats.models import metagraph
 from jtf.formats.models.folder import replacing_model
@@ -43,15 +42,13 @@ def export(root: Any, folder: Path, signatures: Any, custom_gradients: bool) -> 
         write_values(objects.graph, draft / metagraph.VARIABLES_PREFIX)
         (draft / metagraph.ASSETS_FOLDER).mkdir(exist_ok=True)
         for source, name in graph.asset_names.items():
-            with replacing(draft / metagraph.ASSETS_FOLDER / name) as copy:
-                with file_errors(source), source.open("rb") as original:
-                    shutil.copyfileobj(original, copy)
+            copy_file(source, draft / metagraph.ASSETS_FOLDER / name)
         with replacing(draft / SAVED_MODEL_FILES[0]) as file:
             file.write(saved.SerializeToString(deterministic=True))
 
 
 class _ServingGraph:
-    """Adds the handles, signatures, init op and saver to the graph, and names them in a MetaGraph."""
+    """Adds the handles, signatures, init op and saver to the graph and to `meta_graph`."""
 
     def __init__(self, objects: ObjectWriter, signatures: Mapping[str, ConcreteFunction]) -> None:
         self._objects = objects
@@ -59,10 +56,14 @@ class _ServingGraph:
         self.asset_names: dict[Path, str] = {}
         self._namer = node_namer()
         self._initializers: list[Node] = []
-        self._handles: dict[Capture, Value] = {asset: self._asset(asset) for asset in objects.assets}
+        self._handles: dict[Capture, Value] = {
+            asset: self._asset(asset) for asset in objects.assets
+        }
         for capture, number in sorted(objects.numbers.items(), key=lambda pair: pair[1]):
             if isinstance(capture, VariableCell):
-                self._handles[capture] = nodes.variable_handle(capture, self._namer.claim(capture.name))
+                self._handles[capture] = nodes.variable_handle(
+                    capture, self._namer.claim(capture.name)
+                )
             elif isinstance(capture, Table):
                 handle = nodes.table_handle(capture, self._namer.claim(f"table_{number}"))
                 self._initializers.append(nodes.call(table_initializer(capture), [handle]))
@@ -87,7 +88,9 @@ class _ServingGraph:
         choices = (f"{path.name}{index or ''}" for index in range(len(taken) + 1))
         name = self.asset_names.setdefault(path, next(n for n in choices if n not in taken))
         fed = nodes.value("Placeholder", "asset_path_initializer", dtype=dt.string, shape=_SCALAR)
-        self.meta_graph.asset_file_def.add(filename=name, tensor_info={"name": self._tensor_name(fed)})
+        self.meta_graph.asset_file_def.add(
+            filename=name, tensor_info={"name": self._tensor_name(fed)}
+        )
         cell = VariableCell(self._namer.claim("asset_path"), dt.string, _SCALAR)
         handle = nodes.variable_handle(cell, cell.name)
         self._initializers.append(nodes.refill(cell, handle, [fed]))
@@ -115,18 +118,26 @@ class _ServingGraph:
     def _add_saver(self) -> None:
         keys, groups = [], []
         for _, key, state in keyed_state(self._objects.graph):
-            keys += [key + suffix for suffix in (TABLE_SUFFIXES if isinstance(state, Table) else [""])]
+            keys += [
+                key + suffix for suffix in (TABLE_SUFFIXES if isinstance(state, Table) else [""])
+            ]
             groups.append((state, nodes.contents(state, self._handles[state])))
         prefix = nodes.value("Placeholder", "saver_filename", dtype=dt.string, shape=_SCALAR)
         tensors = [tensor for _, group in groups for tensor in group]
         saves, restores = [], []
         if tensors:
-            where = prefix, nodes.constant([*map(str.encode, keys)]), nodes.constant([b""] * len(keys))
+            where = (
+                prefix,
+                nodes.constant([*map(str.encode, keys)]),
+                nodes.constant([b""] * len(keys)),
+            )
             dtypes = tuple(tensor.dtype for tensor in tensors)
             saves.append(nodes.node("SaveV2", "save", *where, *tensors, dtypes=dtypes))
             read = iter(nodes.node("RestoreV2", "restore", *where, dtypes=dtypes).outputs)
             for state, group in groups:
-                restores.append(nodes.refill(state, self._handles[state], [next(read) for _ in group]))
+                restores.append(
+                    nodes.refill(state, self._handles[state], [next(read) for _ in group])
+                )
         saver = self.meta_graph.saver_def
         saver.version, saver.filename_tensor_name = proto.SaverDef.V2, self._tensor_name(prefix)
         saved = nodes.value("Identity", "saved", prefix, after=saves, T=dt.string)

@@ -27,7 +27,9 @@ Capture = VariableCell | Table | Asset
 
 # For each op that runs functions: its form that may have state, and its list of input types.
 _CALLERS = {
-    **dict.fromkeys([CALL, "PartitionedCall", "StatefulPartitionedCall"], ("StatefulPartitionedCall", "Tin")),
+    **dict.fromkeys(
+        [CALL, "PartitionedCall", "StatefulPartitionedCall"], ("StatefulPartitionedCall", "Tin")
+    ),
     **dict.fromkeys(["If", "StatelessIf"], ("If", "Tin")),
     **dict.fromkeys(["Case", "StatelessCase"], ("Case", "Tin")),
     **dict.fromkeys(["While", "StatelessWhile"], ("While", "T")),
@@ -150,10 +152,14 @@ class _Order:
 
 
 def _require_savable(node: Node) -> None:
-    is_private = node.op.startswith("_") and not node.op.startswith((CALL, *_TENSORFLOW_PRIVATE_OPS))
+    is_private = node.op.startswith("_") and not node.op.startswith(
+        (CALL, *_TENSORFLOW_PRIVATE_OPS)
+    )
     if is_private or isinstance(node.own, Captured):
         raise _cannot_save(node, "it runs Python or JAX code, which TensorFlow has no op for")
-    if registry.is_registered(node.op) and any(a.is_ref for a in registry.definition(node.op).inputs):
+    if registry.is_registered(node.op) and any(
+        a.is_ref for a in registry.definition(node.op).inputs
+    ):
         raise _cannot_save(node, "a function in a SavedModel cannot take a TF1 reference")
 
 

@@ -39,7 +39,11 @@ def variable_handle(cell: VariableCell, name: str) -> Value:
 
 
 def table_handle(table: Table, name: str) -> Value:
-    attrs = {"shared_name": name, "key_dtype": table.key_dtype, "value_dtype": table.value_dtype}
+    attrs: dict[str, Any] = {
+        "shared_name": name,
+        "key_dtype": table.key_dtype,
+        "value_dtype": table.value_dtype,
+    }
     shape = TensorShape(table.value_shape)
     if isinstance(table, StaticTable):
         return value("HashTableV2", name, **attrs)
@@ -53,14 +57,16 @@ def table_handle(table: Table, name: str) -> Value:
 
 
 def fill_table(handle: Value, keys: Value, values: Value) -> Node:
-    return node("LookupTableImportV2", "fill", handle, keys, values, Tin=keys.dtype, Tout=values.dtype)
+    return node(
+        "LookupTableImportV2", "fill", handle, keys, values, Tin=keys.dtype, Tout=values.dtype
+    )
 
 
 def contents(state: VariableCell | Table, handle: Value) -> list[Value]:
     """The tensors that a checkpoint keeps for a variable or a table."""
     if isinstance(state, VariableCell):
         return [value("ReadVariableOp", "read", handle, dtype=state.dtype)]
-    dtypes = {"Tkeys": state.key_dtype, "Tvalues": state.value_dtype}
+    dtypes: dict[str, Any] = {"Tkeys": state.key_dtype, "Tvalues": state.value_dtype}
     return node("LookupTableExportV2", "export", handle, **dtypes).outputs
 
 

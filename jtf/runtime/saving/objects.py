@@ -44,7 +44,9 @@ _HANDLE, _TEXT = TensorSpec([], dt.resource), TensorSpec([], dt.string)
 class ObjectWriter:
     """`message` numbers its objects as `graph` does, and goes on with what only functions need."""
 
-    def __init__(self, root: Any, signatures: Mapping[str, ConcreteFunction], exporter: Exporter) -> None:
+    def __init__(
+        self, root: Any, signatures: Mapping[str, ConcreteFunction], exporter: Exporter
+    ) -> None:
         self.exporter = exporter
         self.graph = graph = ObjectGraph(root, with_functions=True)
         graph.attach(0, "signatures", Signatures(signatures, signatures.__getitem__))
@@ -75,23 +77,32 @@ class ObjectWriter:
                 vars(holder)["resource_handle"] = handle
                 if isinstance(capture, VariableCell):
                     holder = variable_of(handle) or Variable.from_cell(capture)  # type: ignore[assignment]
-                self.numbers[capture] = self.graph.attach(0, f"_captured_{len(self.numbers)}", holder)
+                self.numbers[capture] = self.graph.attach(
+                    0, f"_captured_{len(self.numbers)}", holder
+                )
 
     def _describe(self, number: int, value: Any) -> None:
         saved, links = self.message.nodes[number], self.graph.message(number)
         saved.children.extend(links.children)
         if isinstance(value, Variable):
-            saved.variable.dtype, saved.variable.name = value.dtype.as_datatype_enum, value.cell.name
+            saved.variable.dtype, saved.variable.name = (
+                value.dtype.as_datatype_enum,
+                value.cell.name,
+            )
             saved.variable.trainable = value.trainable
             saved.variable.shape.CopyFrom(encode_shape(value.shape))
         elif isinstance(value, Asset):
             saved.asset.asset_file_def_index = self.assets.index(value)
         elif isinstance(value, PolymorphicFunction):
             saved.function.concrete_functions.extend(map(self._add_trace, self._traces[number]))
-            saved.function.function_spec.CopyFrom(_function_spec(value.python_function, value.input_signature))
+            saved.function.function_spec.CopyFrom(
+                _function_spec(value.python_function, value.input_signature)
+            )
         elif isinstance(value, ConcreteFunction) and self._traces[number]:
             keywords = [tensor.name.removesuffix(":0") for tensor in value.inputs]
-            count = len(keywords) if value.structured_input_signature[0] or len(keywords) == 1 else 0
+            count = (
+                len(keywords) if value.structured_input_signature[0] or len(keywords) == 1 else 0
+            )
             _describe_bare(saved, self._add_trace(value), keywords, count)
         elif (table := table_of(value)) is not None and self.numbers[table] == number:
             self._describe_table(saved, table, f"table_{number}", state_of(value) is not None)
@@ -142,7 +153,8 @@ class ObjectWriter:
     def _describe_table_values(self, saveable: Any, table: Table) -> None:
         """The functions through which TensorFlow saves and restores a table's contents."""
         specs = [TensorSpec(None, dtype) for dtype in (table.key_dtype, table.value_dtype)]
-        key, handle, outputs = argument("key", dt.string), capture_argument(table), []
+        key, handle = argument("key", dt.string), capture_argument(table)
+        outputs: list[Value] = []
         for suffix, tensor in zip(TABLE_SUFFIXES, nodes.contents(table, handle)):
             name = nodes.value("Add", "name", key, nodes.constant(suffix.encode()), T=dt.string)
             outputs += name, nodes.constant(b""), tensor
@@ -152,9 +164,13 @@ class ObjectWriter:
         tensors, handle = [argument("tensor", s.dtype) for s in specs], capture_argument(table)
         body = Body([*tensors, handle], [_done()], [nodes.fill_table(handle, *tensors)])
         done = TensorSpec([], dt.int32)
-        saveable.restore_function = self._add_bare(Function("restore_table", body), specs, done, table)
+        saveable.restore_function = self._add_bare(
+            Function("restore_table", body), specs, done, table
+        )
 
-    def _add_bare(self, function: Function, specs: Sequence[Any], results: Any, table: Table) -> int:
+    def _add_bare(
+        self, function: Function, specs: Sequence[Any], results: Any, table: Table
+    ) -> int:
         name = self._add_function(function, (tuple(specs), {}), results, [table])
         number, keywords = self._append(), [f"arg_{index}" for index in range(len(specs))]
         _describe_bare(self.message.nodes[number], name, keywords, len(specs))
@@ -173,17 +189,21 @@ class ObjectWriter:
             specs = [TensorSpec(None, dtype) for dtype in node.dtypes]
             results = [spec if port in ports else None for port, spec in enumerate(specs)]
             name = self._add_function(function, ((None, *specs), {}), results, captures)
-            tensors = [{"name": f"{node_name}:{port}", "concrete_function": holder} for port in used]
+            tensors = [
+                {"name": f"{node_name}:{port}", "concrete_function": holder} for port in used
+            ]
             bound = self.message.concrete_functions[name].bound_inputs
             bound[:] = [*(self._append(captured_tensor=each) for each in tensors), *bound]
             library.registered_gradients.add(gradient_func=name, registered_op_type=label)
 
     def _gradient(self, node: Node) -> tuple[Function, list[Capture], list[int]]:
-        """The function in TensorFlow's form, what it captures, and the node's ports that it uses."""
+        """The function in TensorFlow's form, its captures, and the node's ports that it uses."""
         source, count = node.attrs[GRADIENT_FUNCTION], len(node.dtypes)
         captures = self.lifter.captures(source)
         if not all(capture in self.numbers for capture in captures):
-            raise ValueError(f"The custom gradient at '{node.name}' uses a variable that is not saved.")
+            raise ValueError(
+                f"The custom gradient at '{node.name}' uses a variable that is not saved."
+            )
         lifted = self.lifter.lifted(source, captures)
         outputs = [lifted.outputs[port] for port in node.attrs.get(GRADIENT_PORTS, range(count))]
         whole = Function(source.name, Body(lifted.inputs, outputs, lifted.targets))

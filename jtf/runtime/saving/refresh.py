@@ -1,6 +1,5 @@
 """Saves a loaded SavedModel as it was, but with the values that its variables have now."""
 
-import shutil
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -11,7 +10,7 @@ from jtf.core.resources import STATE_LOCK, VariableCell
 from jtf.formats.checkpoints.reader import open_checkpoint
 from jtf.formats.checkpoints.slices import Part
 from jtf.formats.checkpoints.writer import Saved, write_checkpoint
-from jtf.formats.files import opened, replacing
+from jtf.formats.files import copy_file
 from jtf.formats.models.folder import replacing_model
 from jtf.formats.models.messages import SAVED_MODEL
 from jtf.formats.models.metagraph import VARIABLES_PREFIX
@@ -48,8 +47,7 @@ def refresh(source: Source, folder: Path) -> None:
         write_checkpoint(draft / VARIABLES_PREFIX, tensors)
         for path in files:
             target = draft / path.relative_to(source.location.folder)
-            with opened(source.store.files.readable(path)) as original, replacing(target) as copy:
-                shutil.copyfileobj(original, copy)
+            copy_file(source.store.files.readable(path), target)
 
 
 def _kept_files(source: Source) -> Iterator[Path]:

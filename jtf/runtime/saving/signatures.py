@@ -75,7 +75,9 @@ def _serving_function(name: str, function: Any) -> ConcreteFunction:
                 f"Signature '{name}' must be a tf.function with an input_signature, or a concrete "
                 f"function, but is {function!r}."
             )
-        concrete = function if isinstance(function, ConcreteFunction) else function.get_concrete_function()
+        concrete = (
+            function if isinstance(function, ConcreteFunction) else function.get_concrete_function()
+        )
         leaves = nest.flatten(concrete.structured_input_signature)
         given = [leaf for leaf in leaves if isinstance(leaf, TypeSpec)]
         specs = {_plain(tensor.name): TensorSpec.from_tensor(tensor) for tensor in concrete.inputs}
@@ -100,7 +102,9 @@ def _plain(tensor_name: str) -> str:
 
 def tensor_info(spec: Any, names: list[str]) -> Any:
     """Describes a signature's input or output, given the names of its components in the graph."""
-    info = proto.TensorInfo(dtype=spec.dtype.as_datatype_enum, tensor_shape=encode_shape(spec.shape))
+    info = proto.TensorInfo(
+        dtype=spec.dtype.as_datatype_enum, tensor_shape=encode_shape(spec.shape)
+    )
     if isinstance(spec, TensorSpec):
         (info.name,) = names
     elif isinstance(spec, SparseTensorSpec):

@@ -39,6 +39,20 @@ def test_restores_from_the_old_format():
     assert row.numpy().tolist() == [[8, 9]]
 
 
+@pytest.mark.parametrize("reader", ["jtf", "tensorflow"])
+def test_saves_in_the_old_format(tmp_path, reader):
+    load_variable = pytest.importorskip(reader).train.load_variable
+    values = {"e": EMBEDDING, "i": np.int64([2**40]), "c": np.complex64([1j]), "b": np.array(True)}
+    raw.Save(filename=f"{tmp_path}/whole", tensor_names=[*values], data=[*values.values()])
+    for name, value in values.items():
+        np.testing.assert_array_equal(load_variable(f"{tmp_path}/whole", name), value)
+    halves = {"shapes_and_slices": ["6 2 0,4:-", "6 2 4,2:-"], "data": np.split(EMBEDDING, [4])}
+    raw.SaveSlices(filename=f"{tmp_path}/parts", tensor_names=["e", "e"], **halves)
+    restore = pytest.importorskip(reader).raw_ops.Restore
+    whole = restore(file_pattern=f"{tmp_path}/parts", tensor_name="e", dt="float32")
+    np.testing.assert_array_equal(whole, EMBEDDING)
+
+
 @pytest.mark.parametrize(
     ("names", "slices", "message"),
     [(["a", "b"], [""], "as many names"), (["a"], ["2 x"], "not a shape and a slice")],

@@ -139,6 +139,24 @@ def test_an_asset_may_not_lie_outside(tmp_path):
         jtf.load(file)
 
 
+@pytest.mark.parametrize("load", [jtf.load, jtf.saved_model.load])
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda meta: setattr(meta.asset_file_def[0], "filename", "\0"),
+        lambda meta: meta.graph_def.library.ClearField("function"),
+        lambda meta: [f.ClearField("ret") for f in meta.graph_def.library.function],
+    ],
+)
+def test_malformed_messages(tmp_path, load, damage):
+    file = copy_of("tables", tmp_path) / "saved_model.pb"
+    saved = proto.SavedModel.FromString(file.read_bytes())
+    damage(saved.meta_graphs[0])
+    file.write_bytes(saved.SerializeToString())
+    with pytest.raises(errors.OpError):
+        load(file)
+
+
 def test_loading_compiles_nothing(caplog):
     with jax.log_compiles():
         for name in ("keras", "tables", "tf1"):
