@@ -20,6 +20,8 @@ from jtf.runtime.tensor import EagerTensor
 BOUND_FUNCTIONS = "_jtf_bound_functions"
 """The attribute in which an object keeps the traces of its methods."""
 
+_MOST_SHORTCUTS = 1024
+
 Specs = tuple[Any, ...]
 
 
@@ -62,7 +64,7 @@ class PolymorphicFunction:
     def __get__(self, instance: Any, owner: type | None = None) -> "PolymorphicFunction":
         if instance is None or inspect.ismethod(self.python_function):
             return self
-        if hasattr(instance, "__dict__"):
+        if isinstance(getattr(instance, "__dict__", None), dict):
             bound = vars(instance).setdefault(BOUND_FUNCTIONS, _BoundFunctions())
         else:
             bound = self._bound_without_dict.setdefault(id(instance), {})
@@ -91,6 +93,8 @@ class PolymorphicFunction:
         bound, values, specs = self._split(args, kwargs)
         concrete = self._concrete(bound, specs)
         if key is not None and not concrete.initialises and len(values) == len(args):
+            if len(self._shortcuts) >= _MOST_SHORTCUTS:
+                self._shortcuts.clear()
             self._shortcuts[key] = _shortcut(concrete)
         return concrete.call(values)
 

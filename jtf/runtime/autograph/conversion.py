@@ -91,7 +91,7 @@ def _rewritten(f: types.FunctionType) -> Callable[..., Any]:
         function, _, source_map = _transpiler.transform(f, converter.ProgramContext(_OPTIONS))
     except Exception as error:  # As it is, it still works, or fails clearly on a tensor's bool.
         _unconvertible.add(f.__code__)
-        if not isinstance(error, errors.InaccessibleSourceCodeError):
+        if not isinstance(error, errors.InaccessibleSourceCodeError) and f.__name__ != "<lambda>":
             warnings.warn(f"AutoGraph will run {f.__qualname__} as it is: {error}", stacklevel=2)
         return f
     if function.__code__.co_filename not in _mapped:
