@@ -1,7 +1,7 @@
 """A call's arguments, split into the tensors that a trace takes and all that it depends on."""
 
 import inspect
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import jax
@@ -44,7 +44,7 @@ def spec_of(leaf: Any) -> Any:
     return leaf if isinstance(leaf, TypeSpec) else type_spec_from_value(leaf)
 
 
-def skeleton(value: Any) -> Hashable:
+def skeleton(value: Any) -> Any:
     """What must be equal for two calls to share a trace, apart from their tensors' types."""
     if is_traced(value):
         return Tensor

@@ -24,7 +24,7 @@ def trace_branch(branch: Callable[[], Any], name: str) -> tuple[Graph, Any]:
 def choose(op: str, selector: Any, branches: Sequence[Callable[[], Any]], name: str) -> Any:
     """The result of one branch. `op` is If, whose first branch is for true, or Case."""
     traced = [trace_branch(branch, f"{name}_branch{i}") for i, branch in enumerate(branches)]
-    return join(op, selector, *zip(*traced), name=name)
+    return join(op, selector, [graph for graph, _ in traced], [r for _, r in traced], name)
 
 
 def join(op: str, selector: Any, graphs: Sequence[Graph], results: Sequence[Any], name: str) -> Any:

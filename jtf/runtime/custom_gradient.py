@@ -7,9 +7,10 @@ from typing import Any
 
 from jtf.core.emit import Gradients, raw
 from jtf.core.graph import Body, Function
+from jtf.formats.graphs.gradients import GRADIENT_FUNCTION, GRADIENT_PORTS
 from jtf.runtime import nest
 from jtf.runtime.conversion import convert_to_tensor
-from jtf.runtime.derivatives import GRADIENT_FUNCTION, GRADIENT_PORTS, with_zeros
+from jtf.runtime.derivatives import with_zeros
 from jtf.runtime.dispatch import apply
 from jtf.runtime.function import converted_if_tracing
 from jtf.runtime.gradient_tape import GradientTape
@@ -109,6 +110,7 @@ def _attach_in_graph(inputs: Any, outputs: Any, pull_back: Pullback) -> list[Any
     passed = [*outputs, *map(convert_to_tensor, inputs)]
     graph = Graph("custom_gradient", is_inline=True)
     seeds = [graph.placeholder(tensor.dtype, tensor.shape, "grad") for tensor in outputs]
+    attrs: dict[str, Any]
     try:
         with graph.as_default():
             grads = [None if g is None else graph.capture(g) for g in pull_back(seeds)]

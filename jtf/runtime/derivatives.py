@@ -20,11 +20,10 @@ from jtf.core import registry
 from jtf.core.emit import Applied, Gradients, raw
 from jtf.core.graph import Body, Function, argument
 from jtf.core.kernels import Runs
+from jtf.formats.graphs.gradients import GRADIENT_FUNCTION, GRADIENT_NAME, GRADIENT_PORTS
 from jtf.runtime.calls import call_function
 from jtf.runtime.conversion import convert_to_tensor
 from jtf.runtime.dispatch import apply
-
-GRADIENT_FUNCTION, GRADIENT_PORTS = "_gradient_function", "_gradient_ports"
 
 _rules = registry.gradient_rules()
 
@@ -61,6 +60,11 @@ def with_zeros(grads: Sequence[Any], tensors: Sequence[Any]) -> list[Any]:
 def op_gradient(applied: Applied, grads: Sequence[Any]) -> Gradients:
     if GRADIENT_FUNCTION in applied.attrs:
         return _custom_gradient(applied, grads)
+    if (name := applied.attrs.get(GRADIENT_NAME, applied.op)) != applied.op:
+        raise LookupError(
+            f"This {applied.op} node has the custom gradient '{name}', which was not saved. Save "
+            "the model with SaveOptions(experimental_custom_gradients=True)."
+        )
     if applied.op == "IdentityN":
         return grads
     if (rule := _rules.get(applied.op)) is None:

@@ -79,7 +79,8 @@ class PolymorphicFunction:
             return self.python_function(*args, **kwargs)
         if kwargs or state.graph is not None or state.tapes:
             return self._call(args, kwargs)
-        kinds, arrays = [], []
+        kinds: list[Any] = []
+        arrays = []
         for arg in args:
             if type(arg) is not EagerTensor or not arg.dtype.is_numpy_compatible:
                 return self._call(args, kwargs)

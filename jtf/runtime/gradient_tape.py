@@ -79,6 +79,13 @@ class GradientTape:
         self._tape = Tape(watch_accessed_variables)
         self._is_spent = False
 
+    @classmethod
+    def over_graph(cls, sources: Sequence[Any]) -> Self:
+        """A tape of all that the graph being traced has done with the sources so far."""
+        tape = cls()
+        tape._tape = _tape_over_graph(sources)
+        return tape
+
     @property
     def _recording(self) -> bool:
         return self._tape in state.tapes
@@ -231,17 +238,21 @@ def gradients(
             "tf.gradients is not supported when eager execution is enabled. Use tf.GradientTape."
         )
     targets, sources = [*map(_target, nest.flatten(ys))], nest.flatten(xs)
-    stopped = set(map(id, nest.flatten(stop_gradients)))
-    tape = Tape()
+    tape = _tape_over_graph(sources, nest.flatten(stop_gradients))
+    seeds = None if grad_ys is None else nest.flatten(grad_ys)
+    return _backpropagate(tape, targets, sources, seeds, unconnected_gradients)
+
+
+def _tape_over_graph(sources: Sequence[Any], constants: Sequence[Any] = ()) -> Tape:
+    """What a tape would hold had it watched the sources from the start of the graph."""
+    tape, stopped = Tape(), set(map(id, constants))
     for source in sources:
         tape.watch(_source(source))
     for node, applied in list(state.graph.applied.items()):
         if not stops_gradients(node.op) and stopped.isdisjoint(map(id, applied.outputs)):
-            tape.record(
-                _repeating_entry(node, applied) if node.functions else op_entry(*applied[:4])
-            )
-    seeds = None if grad_ys is None else nest.flatten(grad_ys)
-    return _backpropagate(tape, targets, sources, seeds, unconnected_gradients)
+            entry = _repeating_entry(node, applied) if node.functions else op_entry(*applied[:4])
+            tape.record(entry)
+    return tape
 
 
 def _repeating_entry(node: Node, applied: Applied) -> Entry:

@@ -47,8 +47,8 @@ class _BackwardGraph(Graph):
     def add(
         self, op: str, inputs: Sequence[Any], attrs: Attrs, name: str, own: Any = None
     ) -> list[Any]:
-        if op in _SUMMARIES and self.outer and getattr(inputs[0], "graph", None) is self.outer:
-            return self.outer.add(op, inputs, attrs, name, own)
+        if op in _SUMMARIES and getattr(inputs[0], "graph", None) is self.outer:
+            return inputs[0].graph.add(op, inputs, attrs, name, own)
         return super().add(op, inputs, attrs, name, own)
 
 

@@ -28,7 +28,7 @@ def _children(value: Any, expand_composites: bool) -> Sequence[Any] | None:
     if isinstance(value, Mapping):
         return [value[key] for key in _sorted_keys(value)]
     if isinstance(value, Sequence | MappingView):
-        return list(value)  # type: ignore[call-overload]
+        return list(value)  # type: ignore[arg-type]
     if fields := getattr(type(value), "__attrs_attrs__", None):
         return [getattr(value, field.name) for field in fields]
     if expand_composites and isinstance(value, CompositeTensor):
@@ -41,7 +41,7 @@ def _children(value: Any, expand_composites: bool) -> Sequence[Any] | None:
 def _rebuilt(like: Any, children: list[Any]) -> Any:
     kind = type(like)
     if isinstance(like, CompositeTensor | TypeSpec):
-        return getattr(like, "type_spec", like).from_components(children)
+        return (like if isinstance(like, TypeSpec) else like.type_spec).from_components(children)
     if isinstance(like, Mapping):
         found = dict(zip(_sorted_keys(like), children))
         items = {key: found[key] for key in like}

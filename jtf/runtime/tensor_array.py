@@ -126,7 +126,7 @@ class TensorArray(CompositeTensor):
         shape, count = encoded_shape(self.element_shape), -1 if self._size is None else self._size
         if state.graph is None and not int(self.size()):
             dims = self.element_shape.dims if self.element_shape.is_fully_defined() else ()
-            return convert_to_tensor(np.empty((0, *dims), self.dtype.numpy), self.dtype)  # type: ignore[arg-type, misc]
+            return convert_to_tensor(np.empty((0, *dims), self.dtype.numpy), self.dtype)  # type: ignore[misc]
         stacked = raw.TensorListStack(
             self.flow, shape, element_dtype=self.dtype, num_elements=count, name=name
         )

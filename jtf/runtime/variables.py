@@ -14,6 +14,7 @@ from jtf.core.emit import raw
 from jtf.core.graph import ARGUMENT, Body, Function, ancestors
 from jtf.core.resources import VariableCell
 from jtf.core.shapes import TensorShape
+from jtf.runtime.composite import CompositeTensor
 from jtf.runtime.conversion import convert_to_tensor
 from jtf.runtime.indexed_slices import IndexedSlices
 from jtf.runtime.operators import Operators
@@ -222,6 +223,8 @@ class Variable(Operators):
     scatter_nd_max = _scatter_nd("ResourceScatterNdMax")
 
     def sparse_read(self, indices: TensorLike, name: str | None = None) -> Any:
+        if isinstance(indices, CompositeTensor):
+            return raw.GatherV2(self, indices, 0, name=name)
         return raw.ResourceGather(self.handle, indices, dtype=self.dtype, name=name)
 
     def gather_nd(self, indices: TensorLike, name: str | None = None) -> Any:

@@ -266,3 +266,17 @@ def test_a_tape_refuses_to_differentiate_its_own_gradient_of_a_function():
         first = tape.gradient(cube(x), x)
     with pytest.raises(LookupError, match="nest two tapes"):
         tape.gradient(first, x)
+
+
+@program(traced=True)
+def test_forward_mode(tf):
+    x, unused = tf.constant(normal(3)), tf.constant(1.0)
+    with tf.autodiff.ForwardAccumulator(x, normal(3)) as accumulator:
+        y, (grad,) = gradient(tf, lambda x: tf.sin(x) * tf.reduce_sum(x**3), x)
+    return accumulator.jvp([y, grad, unused])
+
+
+@program
+def test_hessians(tf):
+    f = tf.function(lambda x: tf.hessians(tf.reduce_sum(x[0] * tf.sin(x)), x))
+    return f(tf.constant(normal(2, 2)))

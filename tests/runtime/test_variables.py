@@ -89,3 +89,15 @@ def test_modules(tf):
     top.again.build()
     groups = top.variables, top.trainable_variables, top.non_trainable_variables, top.submodules
     return [[x.name for x in group] for group in groups], outcome(lambda: tf.Module("a b"))
+
+
+@program
+def test_initializers(tf):
+    initializers = [
+        tf.zeros_initializer(),
+        tf.ones_initializer(),
+        tf.constant_initializer([1, 2, 3, 4]),
+        tf.random_normal_initializer(seed=1),
+        tf.random_uniform_initializer(0, 2, seed=2),
+    ]
+    return [(make([2, 2]), make([2, 2], tf.float64), make.get_config()) for make in initializers]

@@ -13,7 +13,7 @@ from jtf.runtime.function import converted_if_tracing
 from jtf.runtime.specs import TensorSpec
 from jtf.runtime.state import state
 from jtf.runtime.structures import as_tensors
-from jtf.runtime.tensor import TensorLike
+from jtf.runtime.tensor import Tensor, TensorLike
 from jtf.runtime.tensor_array import TensorArray
 
 Branch = Callable[[], Any]
@@ -48,7 +48,7 @@ def switch_case(
 ) -> Any:
     """An index that is out of range chooses `default`, or else the last branch."""
     pairs = list(branch_fns.items() if isinstance(branch_fns, dict) else branch_fns)
-    by_index = dict(enumerate(pairs) if all(map(callable, pairs)) else pairs)
+    by_index: dict[int, Any] = dict(enumerate(pairs) if all(map(callable, pairs)) else pairs)
     if not pairs or sorted(by_index) != list(range(len(pairs))):
         raise ValueError(f"The branch indices must be 0 to n - 1, but are {sorted(by_index)}.")
     functions = [by_index[index] for index in range(len(pairs))] + ([default] if default else [])
@@ -165,7 +165,7 @@ class _Rows:
 
     def at(self, index: Any) -> Any:
         rows = [
-            leaf[index] if isinstance(leaf, CompositeTensor) else raw.GatherV2(leaf, index, 0)
+            raw.GatherV2(leaf, index, 0) if isinstance(leaf, Tensor) else leaf[index]
             for leaf in self.leaves
         ]
         return nest.pack_sequence_as(self.structure, rows)

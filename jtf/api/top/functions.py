@@ -52,6 +52,31 @@ def stop_gradient(input: TensorLike, name: str | None = None) -> Any:
     return raw.StopGradient(input, name=name)
 
 
+def hessians(
+    ys: Any,
+    xs: Any,
+    gate_gradients: bool = False,
+    aggregation_method: Any = None,
+    name: str = "hessians",
+) -> list[Any]:
+    """Inside a traced function, the second derivatives of the sum of `ys` for each of `xs`."""
+    sources = nest.flatten(xs)
+    return [
+        GradientTape.over_graph([x]).jacobian(grad, x)
+        for x, grad in zip(sources, gradients(ys, sources))
+    ]
+
+
+def no_op(name: str | None = None) -> None:
+    raw.NoOp(name=name)
+
+
+def group(*inputs: Any, name: str | None = None) -> None:
+    """An op that waits for the inputs. Effects happen, and keep their order, without it."""
+    with control_dependencies(nest.flatten(inputs, expand_composites=True)):
+        no_op(name or "group_deps")
+
+
 def inside_function() -> bool:
     return state.graph is not None
 
@@ -96,9 +121,30 @@ def _controlled(graph: Any, control_inputs: Iterable[Any] | None) -> Iterator[No
 
 
 __all__ = [
-    "GradientTape", "IndexedSlices", "IndexedSlicesSpec", "Module", "TensorArray",
-    "TensorArraySpec", "UnconnectedGradients", "Variable", "VariableAggregation",
-    "VariableSynchronization", "control_dependencies", "custom_gradient", "device", "function",
-    "get_current_name_scope", "grad_pass_through", "gradients", "init_scope", "inside_function",
-    "is_symbolic_tensor", "name_scope", "recompute_grad", "stop_gradient",
+    "GradientTape",
+    "IndexedSlices",
+    "IndexedSlicesSpec",
+    "Module",
+    "TensorArray",
+    "TensorArraySpec",
+    "UnconnectedGradients",
+    "Variable",
+    "VariableAggregation",
+    "VariableSynchronization",
+    "control_dependencies",
+    "custom_gradient",
+    "device",
+    "function",
+    "get_current_name_scope",
+    "grad_pass_through",
+    "gradients",
+    "group",
+    "hessians",
+    "init_scope",
+    "inside_function",
+    "is_symbolic_tensor",
+    "name_scope",
+    "no_op",
+    "recompute_grad",
+    "stop_gradient",
 ]  # fmt: skip

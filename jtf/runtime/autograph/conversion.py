@@ -69,7 +69,7 @@ def converted(f: Any) -> Any:
     if not inspect.isfunction(f):
         call = inspect.getattr_static(type(f), "__call__", None)
         is_object = inspect.isfunction(call) and not isinstance(f, type)
-        return converted(types.MethodType(call, f)) if is_object else f  # type: ignore[arg-type]
+        return converted(types.MethodType(call, f)) if is_object else f
     if _enabled.get() and _is_users(f):
         return _rewritten(f)
     return f

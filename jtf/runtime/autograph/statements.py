@@ -6,6 +6,7 @@ that the blocks change.
 
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
+from functools import partial
 from typing import Any
 
 from malt.operators.variables import Undefined, UndefinedReturnValue
@@ -60,10 +61,8 @@ def if_stmt(
         block()
         return list(get_state()[:output_count])
 
-    graphs, results = zip(
-        branches.trace_branch(lambda: run(body), "cond_true"),
-        branches.trace_branch(lambda: run(orelse), "cond_false"),
-    )
+    traced = [branches.trace_branch(partial(run, block), "cond_branch") for block in (body, orelse)]
+    graphs, results = [graph for graph, _ in traced], [result for _, result in traced]
     after = [*results[0], *before[output_count:]]
     slots = [slot for slot in range(output_count) if results[0][slot] is not results[1][slot]]
     slots = [slot for slot in slots if not all(_is_unset(result[slot]) for result in results)]
@@ -180,7 +179,7 @@ def _tensor_for(
 
 def _counted(items: Any) -> tuple[Any, Callable[[Any], Any]]:
     """The number of items, and how to get one. An integer range is never built."""
-    if isinstance(items, CompositeTensor):
+    if hasattr(items, "type_spec"):
         return length(items), items.__getitem__
     source = _producer(items)
     if not (source and source.op == "Range" and items.dtype.is_integer):
