@@ -230,3 +230,20 @@ def test_tracing_does_not_capture_other_threads():
 
     f()
     assert results == [2]
+
+
+def test_class_methods_and_captured_tensor_arrays():
+    array = jtf.TensorArray(jtf.int32, 2).unstack([3, 4])
+
+    class Reader:
+        @classmethod
+        @jtf.function
+        def read(cls, index):
+            return array.read(index)
+
+    assert Reader.read(jtf.constant(1)) == 4
+
+
+def test_a_node_without_its_python_function_cannot_run():
+    with pytest.raises(jtf.errors.PermissionDeniedError, match="Python object"):
+        jtf.raw_ops.PyFunc(input=[1], token="pyfunc_0", Tout=[jtf.int32])

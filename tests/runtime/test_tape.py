@@ -280,3 +280,13 @@ def test_forward_mode(tf):
 def test_hessians(tf):
     f = tf.function(lambda x: tf.hessians(tf.reduce_sum(x[0] * tf.sin(x)), x))
     return f(tf.constant(normal(2, 2)))
+
+
+def test_an_op_without_a_rule_uses_the_derivative_of_its_kernel():
+    @jtf.kernels.register_op("CubeForTapeTest(x: float32) -> y: float32")
+    def cube(x):
+        return x**3
+
+    _, (grad,) = gradient(jtf, jtf.raw_ops.CubeForTapeTest, jtf.constant(2.0))
+    _, (second,) = second_derivative(jtf, jtf.raw_ops.CubeForTapeTest, jtf.constant(3.0))
+    assert (grad, second) == (12, 18)
