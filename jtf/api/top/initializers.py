@@ -38,8 +38,8 @@ class constant_initializer(_Initializer):
         if not (np.isscalar(self.value) or isinstance(self.value, list | tuple | np.ndarray)):
             raise TypeError(f"The value must be a number, list or NumPy array: {self.value!r}")
 
-    def __call__(self, shape: Any, dtype: Any = dt.float32) -> Any:
-        return constant(self.value, dtype or dt.float32, shape)
+    def __call__(self, shape: Any, dtype: Any = None) -> Any:
+        return constant(self.value, dtype, shape)
 
 
 class _RandomInitializer(_Initializer):
