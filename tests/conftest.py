@@ -1,6 +1,11 @@
+import os
+
 import pytest
 
 from tests.recording import Recording
+
+# Tests must compile for themselves, and leave the user's cache alone.
+os.environ["JTF_CACHE_DIR"] = ""
 
 
 def pytest_addoption(parser):

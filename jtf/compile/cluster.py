@@ -2,18 +2,17 @@
 
 from collections import Counter
 from collections.abc import Callable, Collection, Hashable, Sequence
-from functools import partial
 from typing import Any
 
 import jax
 import numpy as np
 
 from jtf.compile.at_once import Runner
-from jtf.compile.checks import Alarm, Report
-from jtf.compile.control import Tracer
-from jtf.compile.executable import Executable, Outcome, cell_signature, is_numeric
+from jtf.compile.checks import Report
+from jtf.compile.executable import Executable, Outcome, Trace, cell_signature, is_numeric
 from jtf.compile.regions import Region
 from jtf.compile.support import effects_of
+from jtf.compile.tiling.tiles import Tiler
 from jtf.core.context import NotCompilable
 from jtf.core.errors import OpError
 from jtf.core.graph import Value, nested_nodes
@@ -51,7 +50,8 @@ class Cluster:
         ]
         self._cells = [n.own for n in nested_nodes(region.nodes) if isinstance(n.own, Cell)]
         self._writes = any(effects_of(n) & (Effect.WRITE | Effect.RANDOM) for n in region.nodes)
-        self._is_cpu = device_type == "CPU"
+        may_tile = device_type == "CPU" and not self._writes and len(region.nodes) > 1
+        self._tiler = Tiler(region) if may_tile else None
         self._by_shapes: dict[Hashable, Executable] = {}
         """For the usual cluster, whose inputs are all arrays that need not be known."""
         self._by_key: dict[Hashable, Executable] = {}
@@ -62,10 +62,7 @@ class Cluster:
         executable = self._by_shapes.get(tuple([x.shape for x in inputs]))
         if executable is None or (weights := executable.weights()) is None:
             return self._call_generally(inputs)
-        results = executable.launch(*inputs, *weights)
-        if self._is_cpu and results:
-            # XLA reads NumPy inputs in place, and the caller may change them next.
-            results[0].block_until_ready()
+        results = executable.launch(inputs, weights)
         if executable.is_plain:
             return results
         outputs, _, failure = executable.outcome(results)
@@ -102,30 +99,24 @@ class Cluster:
         """The outputs, or a runner that will give them."""
         executable = self._by_key.get(key)
         while executable is None or (weights := executable.weights()) is None:
-            found = self._build(key, inputs, known, explain=False)
+            found = self._build(key, inputs, known, careful=False)
             if not isinstance(found, Executable):
                 return found
             executable = _remember(self._by_key, key, found)
             if not (self._writes or any(known)) and all(map(is_numeric, inputs)):
                 _remember(self._by_shapes, key, executable)
         args = jax.tree.leaves([x for x, is_known in zip(inputs, known) if not is_known])
-        outcome = self._launch(executable, args, weights)
+        outcome = executable.outcome(executable.launch(args, weights))
         if outcome.failure is not None and outcome.failure.item():
             return self._fail(key, inputs, known, args)
         return _committed(executable, outcome)
 
-    def _launch(self, executable: Executable, args: Sequence[Any], weights: Any) -> Outcome:
-        results = executable.launch(*args, *weights)
-        if self._is_cpu and results:
-            results[0].block_until_ready()
-        return executable.outcome(results)
-
     def _fail(self, key: Hashable, inputs: Sequence[Any], known: Sequence[bool], args: Any) -> Any:
         """Runs again in code that tells which check failed, and keeps the updates before it."""
-        executable = self._build(key, inputs, known, explain=True)
+        executable = self._build(key, inputs, known, careful=True)
         if not isinstance(executable, Executable):
             return executable
-        outcome = self._launch(executable, args, executable.weights())
+        outcome = executable.outcome(executable.launch(args, executable.weights() or ()))
         outputs = _committed(executable, outcome)
         assert isinstance(executable.checks, Report)
         if error := executable.checks.error(np.asarray(outcome.failure)):
@@ -133,18 +124,21 @@ class Cluster:
         return outputs
 
     def _build(
-        self, key: Hashable, inputs: Sequence[Any], known: Sequence[bool], explain: bool
+        self, key: Hashable, inputs: Sequence[Any], known: Sequence[bool], careful: bool
     ) -> Executable | Runner:
         cells = list(dict.fromkeys([*self._cells, *(x for x in inputs if isinstance(x, Cell))]))
-        key = key, cell_signature(cells), explain
+        state = cell_signature(cells)
+        key, tiler = (key, state, careful), None if careful else self._tiler
         if key in self._built:
             return self._built[key]
-        checks = Report() if explain else Alarm()
-        tracer = partial(Tracer, self.device_type, checks=checks, guarded=explain)
+        if tiler and (tiled := tiler.runner(self, inputs, known, state)):
+            return _remember(self._built, key, tiled)
         inputs = [np.array(x) if k and is_numeric(x) else x for x, k in zip(inputs, known)]
         built: Executable | Runner
         try:
-            built = Executable(self.region, inputs, known, cells, tracer)
+            trace = Trace(self.region, inputs, known, cells, self.device_type, careful)
+            tiled = tiler and tiler.runner(self, inputs, known, state, trace)
+            built = tiled or Executable(trace)
         except NotCompilable as obstacle:
             built = self._fallback(obstacle)
         except OpError:

@@ -52,6 +52,8 @@ class Evaluator(Context):
         self.checks = checks
         self.guarded = guarded
         """Whether writes after a failed check are undone, so that earlier ones can be kept."""
+        self.seen: dict[Value, Any] = {}
+        """What each value was when it was last evaluated, for analyses that need its shape."""
         self.failure: Array | None = None
         self.active: Array | None = None
         """Under `vmap` every branch runs. This is false for the rows that did not take this one."""
@@ -86,6 +88,9 @@ class Evaluator(Context):
             value = jnp.where(self.checks.has_failed(self.failure), old, value)
         self.state[cell] = value
 
+    def speculate(self, ok: Array) -> None:
+        self.absorb({}, ~ok)
+
     def is_within(self, index: Array, limit: int) -> bool:
         _, least, greatest = self.bounds.get(id(index), (None, -1, limit))
         return least >= 0 and greatest < limit
@@ -111,6 +116,7 @@ class Evaluator(Context):
         for node in nodes:
             bound = bound_kernel(node, self.device_type)
             values.update(zip(node.outputs, self.apply(bound, [values[v] for v in node.inputs])))
+        self.seen.update(values)
         return [values[value] for value in outputs]
 
     def apply(self, bound: Bound, inputs: Sequence[Any]) -> list[Any]:

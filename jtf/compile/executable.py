@@ -1,17 +1,19 @@
-"""One cluster, traced and compiled for inputs of given shapes."""
+"""One cluster, traced and then compiled for inputs of given shapes."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import jax
 import numpy as np
 
 from jtf.compile import hoisting
-from jtf.compile.checks import Alarm
+from jtf.compile.backends import Launch, backend_for
+from jtf.compile.checks import Alarm, Report
 from jtf.compile.control import Tracer
 from jtf.compile.regions import Region
 from jtf.compile.settings import exact_jax
-from jtf.compile.staging import Staged, described
+from jtf.compile.staging import Staged
+from jtf.core.graph import Value
 from jtf.core.resources import STATE_LOCK, Cell
 
 _LARGEST_EMBEDDED = 16
@@ -27,54 +29,18 @@ def cell_signature(cells: Sequence[Cell]) -> tuple[Any, ...]:
     return tuple([getattr(cell.value, "shape", None) for cell in cells])
 
 
-def _compiled(part: Callable[..., Any], inputs: Sequence[Any]) -> Callable[..., Any]:
-    shapes = [described(var.aval) for var in inputs]
-    compiled = jax.jit(part).lower(*shapes).compile()
-    if not any(map(_is_wide, shapes)):
-        return compiled
-
-    def with_wide_types(*args: Any) -> Any:
-        with jax.enable_x64(True):
-            return compiled(*args)
-
-    return with_wide_types
-
-
-def _is_wide(array: Any) -> bool:
-    return array.dtype.itemsize == (16 if array.dtype.kind == "c" else 8)
-
-
-def _on_device(value: Any) -> jax.Array:
-    if isinstance(value, jax.Array):
-        return value
-    with jax.enable_x64(True):
-        return jax.device_put(np.asarray(value))
-
-
-def _device_value(cell: Cell) -> jax.Array:
-    """The cell's value, which is left on the device so that it is not held twice."""
-    if isinstance(value := cell.value, jax.Array):
-        return value
-    with STATE_LOCK:
-        cell.value = _on_device(cell.value)
-        return cell.value
-
-
 class Outcome(NamedTuple):
     outputs: list[Any]
     writes: list[Any]
     failure: Any
 
 
-class _Weights(NamedTuple):
-    epoch: object
-    values: list[Any]
-    derived: Sequence[Any]
-    args: tuple[Any, ...]
+class Trace:
+    """A region as a jaxpr of the `inputs` that are not `known`, and then of the cells in `read`.
 
-
-class Executable:
-    """Takes the `inputs` that are not `known`, and reads the cells itself."""
+    A `careful` trace reports which check failed, keeps the updates before it, and takes no shortcut
+    that depends on the data.
+    """
 
     def __init__(
         self,
@@ -82,26 +48,54 @@ class Executable:
         inputs: Sequence[Any],
         known: Sequence[bool],
         cells: Sequence[Cell],
-        tracer: Callable[[dict[Cell, Any]], Tracer],
+        device_type: str,
+        careful: bool = False,
     ) -> None:
+        self.device_type = device_type
         self.cells, self.signature = cells, cell_signature(cells)
         self.read = [cell for cell in cells if is_numeric(cell.value)]
+        self.checks = Report() if careful else Alarm()
 
-        def trace(args: list[Any], state: list[Any]) -> Outcome:
+        seen: list[dict[Value, Any]] = []
+
+        def run(args: list[Any], state: list[Any]) -> Outcome:
             before = {cell: cell.value for cell in cells} | dict(zip(self.read, state))
-            evaluator, unknown = tracer(before), iter(args)
+            tracer, unknown = Tracer(device_type, before, self.checks, careful), iter(args)
+            tracer.may_speculate = not careful
             values = [x if is_known else next(unknown) for x, is_known in zip(inputs, known)]
-            given = dict(zip(region.inputs, values))
-            outputs = evaluator.evaluate(region.nodes, given, region.outputs)
-            changes = evaluator.changes(before)
+            outputs = tracer.evaluate(region.nodes, dict(zip(region.inputs, values)), region.outputs)
+            changes = tracer.changes(before)
             self.written = list(changes)
-            self.checks: Alarm = evaluator.checks
-            return Outcome(outputs, list(changes.values()), evaluator.failure)
+            seen.append(tracer.seen)
+            return Outcome(outputs, list(changes.values()), tracer.failure)
 
         args = [x for x, is_known in zip(inputs, known) if not is_known]
         with exact_jax():
-            self._staged = Staged(trace, args, [cell.value for cell in self.read])
-            self._compile()
+            self.staged = Staged(run, args, [cell.value for cell in self.read])
+        self.seen, jaxpr = seen.pop(), self.staged.jaxpr
+        count = len(jaxpr.invars) - len(self.read)
+        self.arg_vars, self.cell_vars = jaxpr.invars[:count], jaxpr.invars[count:]
+        written = set(self.written)
+        steady = [var for var, cell in zip(self.cell_vars, self.read) if cell not in written]
+        equations = hoisting.needed(jaxpr.eqns, jaxpr.outvars)
+        self.once, each_call = hoisting.split(equations, [*jaxpr.constvars, *steady])
+        self.each_call = hoisting.needed(each_call, jaxpr.outvars)
+
+
+class _Weights(NamedTuple):
+    epoch: object
+    held: list[Any]
+    """What each cell held, to tell which have changed."""
+    values: dict[Any, Any]
+    args: tuple[Any, ...]
+
+
+class Executable:
+    def __init__(self, trace: Trace) -> None:
+        self._backend = backend_for(trace.device_type)
+        self._cells, self._signature, self._read = trace.cells, trace.signature, trace.read
+        self.written, self.checks = trace.written, trace.checks
+        self._staged, self._cell_vars = trace.staged, trace.cell_vars
         for leaf in self._staged.leaves:
             if isinstance(leaf, np.ndarray):
                 leaf.flags.writeable = False
@@ -110,56 +104,57 @@ class Executable:
             isinstance(output, jax.ShapeDtypeStruct) for output in result.outputs
         )
         """Whether what `launch` returns is simply the outputs."""
-        self._weights = _Weights(None, [], (), ())
+        with exact_jax():
+            self._compile(trace)
 
-    def _compile(self) -> None:
+    def _compile(self, trace: Trace) -> None:
         jaxpr = self._staged.jaxpr
-        count = len(jaxpr.invars) - len(self.read)
-        args, self._cell_vars = jaxpr.invars[:count], jaxpr.invars[count:]
         constants = dict(zip(jaxpr.constvars, self._staged.consts))
         small = {v: c for v, c in constants.items() if hoisting.size(v) <= _LARGEST_EMBEDDED}
-        self._constants = {v: _on_device(c) for v, c in constants.items() if v not in small}
-        written = set(self.written)
-        steady = [var for var, cell in zip(self._cell_vars, self.read) if cell not in written]
-        equations = hoisting.needed(jaxpr.eqns, jaxpr.outvars)
-        once, each_call = hoisting.split(equations, [*constants, *steady])
-        each_call = hoisting.needed(each_call, jaxpr.outvars)
-        supplied = {*args, *small}
-        self._weight_vars = [
-            var for var in hoisting.free_variables(each_call, jaxpr.outvars) if var not in supplied
-        ]
-        given = {*constants, *self._cell_vars}
+        supplied, given = {*trace.arg_vars, *small}, {*constants, *trace.cell_vars}
+        used = hoisting.free_variables(trace.each_call, jaxpr.outvars)
+        self._weight_vars = [var for var in used if var not in supplied]
         self._derived_vars = [var for var in self._weight_vars if var not in given]
-        once = hoisting.needed(once, self._derived_vars)
+        once = hoisting.needed(trace.once, self._derived_vars)
         self._source_vars = [v for v in hoisting.free_variables(once, ()) if v not in small]
 
-        def build(equations: Any, inputs: Sequence[Any], outputs: Sequence[Any]) -> Any:
+        def build(equations: Any, inputs: Sequence[Any], outputs: Sequence[Any]) -> Launch:
             part = hoisting.part(jaxpr, equations, [*small, *inputs], outputs)
-            return _compiled(lambda *values: part(*small.values(), *values), inputs)
+            avals = [var.aval for var in inputs]
+            return self._backend.compile(lambda *args: part(*small.values(), *args), avals)
 
         self._derive = build(once, self._source_vars, self._derived_vars) if once else None
-        self.launch = build(each_call, [*args, *self._weight_vars], jaxpr.outvars)
-        sources = set(self._source_vars)
-        self._sources = [i for i, var in enumerate(self._cell_vars) if var in sources]
+        self.launch = build(trace.each_call, [*trace.arg_vars, *self._weight_vars], jaxpr.outvars)
+        self._wanted = {*self._weight_vars, *self._source_vars}
+        values = {v: self._backend.resident(c) for v, c in constants.items() if v in self._wanted}
+        self._weights = _Weights(None, [None] * len(self._read), values, ())
 
     def weights(self) -> tuple[Any, ...] | None:
         """The arguments that follow the inputs, or None if the state no longer fits this code."""
-        weights, epoch = self._weights, Cell.epoch[0]
-        if weights.epoch is epoch:
+        weights = self._weights
+        if weights.epoch is Cell.epoch[0]:
             return weights.args
-        if cell_signature(self.cells) != self.signature:
-            return None
-        values = list(map(_device_value, self.read))
-        found = self._constants | dict(zip(self._cell_vars, values))
-        derived = weights.derived
-        if self._derive and (
-            weights.epoch is None or any(values[i] is not weights.values[i] for i in self._sources)
-        ):
-            derived = self._derive(*[found[var] for var in self._source_vars])
-        found.update(zip(self._derived_vars, derived))
-        args = tuple([found[var] for var in self._weight_vars])
-        self._weights = _Weights(epoch, values, derived, args)
-        return args
+        with STATE_LOCK:
+            if cell_signature(self._cells) != self._signature:
+                return None
+            self._weights = weights = self._refreshed(self._weights)
+        return weights.args
+
+    def _refreshed(self, old: _Weights) -> _Weights:
+        backend, epoch, changed = self._backend, Cell.epoch[0], {}
+        for cell, var, held in zip(self._read, self._cell_vars, old.held):
+            if (value := cell.value) is not held and var in self._wanted:
+                # A value that keeps changing is not worth wrapping for the device each time.
+                if held is None or not backend.is_resident(value):
+                    was_resident, value = backend.is_resident(value), backend.resident(value)
+                    cell.value = cell.value if was_resident else backend.stored(value)
+                changed[var] = value
+        values = old.values | changed
+        if self._derive and (old.epoch is None or not changed.keys().isdisjoint(self._source_vars)):
+            derived = self._derive((), [values[var] for var in self._source_vars])
+            values.update(zip(self._derived_vars, map(backend.resident, derived)))
+        args = tuple([values[var] for var in self._weight_vars])
+        return _Weights(epoch, [cell.value for cell in self._read], values, args)
 
     def outcome(self, results: Sequence[Any]) -> Outcome:
         return self._staged.filled(results)

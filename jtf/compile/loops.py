@@ -14,6 +14,7 @@ from jax import lax
 
 from jtf.compile.counting import Count, count, invariants
 from jtf.compile.evaluation import Evaluator
+from jtf.compile.recurrence import with_products_first
 from jtf.compile.staging import Staged, described
 from jtf.core.context import Array, Context, NotCompilable, is_known, truth
 from jtf.core.errors import OpError
@@ -127,12 +128,14 @@ class _Loop:
     def scanned(self, counted: Count) -> list[Any]:
         first, staged = self._settled()
 
-        def step(before: tuple[Carry, Array], xs: Any) -> tuple[Any, None]:
-            return self._stepped(*before, staged(before[0], *xs)), None
-
         counters = {slot: values[:-1] for slot, values in counted.counters.items()}
         trips = np.arange(counted.trips, dtype=np.int32)
-        (last, failure), _ = lax.scan(step, (first, self._no_failure(staged)), (counters, trips))
+        xs, trip = with_products_first(staged, jax.tree.leaves((counters, trips)))
+
+        def step(before: tuple[Carry, Array], xs: Any) -> tuple[Any, None]:
+            return self._stepped(*before, trip(jax.tree.leaves(before[0]), xs)), None
+
+        (last, failure), _ = lax.scan(step, (first, self._no_failure(staged)), xs)
         values = last.values | {s: np.asarray(v[-1]) for s, v in counted.counters.items()}
         for slot, growth in self.growth.items():
             values[slot] = values[slot].sized_like(self.args[slot], counted.trips * growth)

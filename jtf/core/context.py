@@ -37,6 +37,8 @@ class Context:
 
     tracing = False
     xp: Any = np
+    may_speculate = False
+    """Whether a kernel may take a shortcut that is right only for some data. See `speculate`."""
     execute: ClassVar[Callable[[Function, Sequence[Any]], list[Any]]]
     """Set by the executor, which sits above the ops."""
 
@@ -75,6 +77,10 @@ class Context:
             f"'{f.name}' has no gradient rule, and does not compile for JAX to derive one",
             "wrap it in stop_gradient or custom_gradient",
         )
+
+    def speculate(self, ok: Array) -> None:
+        """If `ok` turns out false, the call runs again with `may_speculate` off."""
+        raise NotImplementedError
 
     def is_within(self, index: Array, limit: int) -> bool:
         """Whether a traced index is already proven to lie in [0, limit), as a loop counter is."""

@@ -1,0 +1,53 @@
+"""A rough model of what traced code costs on one CPU core."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from jax.extend.core import jaxprs_in_params
+
+from jtf.compile.hoisting import size
+
+_MULTIPLIES_PER_MICROSECOND = 60_000
+_ELEMENTS_PER_MICROSECOND = 10_000
+_NO_WORK = frozenset({"reshape", "squeeze", "broadcast_in_dim", "dynamic_update_slice", "slice"})
+
+
+@dataclass
+class Cost:
+    multiplies: int = 0
+    factors: int = 0
+    """Elements on the right of products. A product is efficient if it reuses each many times."""
+    elements: int = 0
+    largest: int = 0
+    """The bytes of the largest value."""
+
+    @property
+    def microseconds(self) -> float:
+        products = self.multiplies / _MULTIPLIES_PER_MICROSECOND
+        return products + self.elements / _ELEMENTS_PER_MICROSECOND
+
+    def add(self, equations: Sequence[Any], repeats: int = 1) -> "Cost":
+        for equation in equations:
+            name = equation.primitive.name
+            inner = list(jaxprs_in_params(equation.params))
+            for jaxpr in inner:
+                self.add(jaxpr.eqns, repeats * (equation.params["length"] if name == "scan" else 1))
+            if inner or name in _NO_WORK or not equation.outvars:
+                continue
+            result = equation.outvars[0]
+            self.elements += repeats * size(result)
+            self.largest = max(self.largest, size(result) * result.aval.dtype.itemsize)
+            if name in ("dot_general", "conv_general_dilated"):
+                self.multiplies += repeats * size(result) * _depth(equation)
+                self.factors += repeats * size(equation.invars[1])
+        return self
+
+
+def _depth(product: Any) -> int:
+    """How many products are summed into one element."""
+    right, numbers = product.invars[1].aval.shape, product.params["dimension_numbers"]
+    if product.primitive.name == "dot_general":
+        return math.prod(right[axis] for axis in numbers[0][1])
+    return math.prod(right[axis] for axis in numbers.rhs_spec[1:])

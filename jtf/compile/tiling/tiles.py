@@ -1,0 +1,132 @@
+"""Chooses the size of the tiles, and runs them on every core."""
+
+import os
+from collections.abc import Hashable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache, partial
+from typing import Any
+
+import numpy as np
+
+from jtf.compile.at_once import Runner, on_host
+from jtf.compile.executable import Trace, is_numeric
+from jtf.compile.regions import Region
+from jtf.compile.tiling.costs import Cost
+from jtf.compile.tiling.proof import row_axes
+
+CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+_TILE_BYTES = int(os.environ.get("TB", 1 << 18))
+"""For the largest value, so that a few fit in a core's own cache."""
+_LEAST_REUSE = int(os.environ.get("LR", 64))
+_SHORTEST_TILE_MICROSECONDS = int(os.environ.get("ST", 150))
+_MOST_EXACT_SIZES = 2
+"""After this many odd batch sizes, others are padded to a power of two and need no new code."""
+
+
+def _power_of_two_below(count: float) -> int:
+    return 1 << (max(int(count), 1).bit_length() - 1)
+
+
+@cache
+def _helpers() -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(CORES - 1, "jtf-tile")
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_helpers.cache_clear)
+
+
+class Tiling:
+    """For one cluster, and inputs that differ only in their number of rows."""
+
+    def __init__(
+        self, batched: Sequence[bool], axes: Sequence[int | None], cost: Cost, rows: int
+    ) -> None:
+        self._batched, self._axes = batched, axes
+        self._smallest = _SHORTEST_TILE_MICROSECONDS * rows / max(cost.microseconds, 1e-3)
+        reuse = cost.multiplies / cost.factors if cost.factors else np.inf
+        self._best = max(_TILE_BYTES * rows / max(cost.largest, 1), _LEAST_REUSE * rows / reuse)
+        self._exact_sizes: set[int] = set()
+
+    def _compiled_size(self, rows: int) -> int:
+        if rows & (rows - 1) and len(self._exact_sizes) < _MOST_EXACT_SIZES:
+            self._exact_sizes.add(rows)
+        return rows if rows in self._exact_sizes else _power_of_two_below(2 * rows - 1)
+
+    def _tile_size(self, rows: int) -> int:
+        return _power_of_two_below(max(min(self._best, rows / CORES), 2 * self._smallest))
+
+    def leaves_whole(self, rows: int) -> bool:
+        return rows <= self._tile_size(rows) and self._compiled_size(rows) == rows
+
+    def run(self, launch: Runner, rows: int, inputs: Sequence[Any]) -> list[Any]:
+        inputs, tile = on_host(inputs), self._tile_size(rows)
+        starts = range(0, rows, tile)
+        results: list[Any] = [None] * len(starts)
+        waiting = iter(enumerate(starts))
+
+        def work() -> None:
+            for number, start in waiting:
+                results[number] = self._run_tile(launch, inputs, start, min(start + tile, rows))
+
+        helpers = [_helpers().submit(work) for _ in range(min(CORES, len(starts)) - 1)]
+        try:
+            work()
+        finally:
+            # A helper that never started is busy with another call. One that did reads the inputs.
+            faults = [helper.exception() for helper in helpers if not helper.cancel()]
+        for fault in filter(None, faults):
+            raise fault
+        return [
+            parts[0] if axis is None or len(parts) == 1 else np.concatenate(parts, axis)
+            for parts, axis in zip(zip(*results), self._axes)
+        ]
+
+    def _run_tile(self, launch: Runner, inputs: Sequence[Any], start: int, stop: int) -> list[Any]:
+        rows = stop - start
+        size = self._compiled_size(rows)
+        # Padding repeats a real row, which cannot fail a check that the real ones pass.
+        chosen = slice(start, stop) if size == rows else np.arange(start, start + size).clip(0, stop - 1)
+        outputs = on_host(launch([x[chosen] if b else x for x, b in zip(inputs, self._batched)]))
+        if size == rows:
+            return outputs
+        return [
+            y if axis is None else y[(slice(None),) * axis + (slice(y.shape[axis] // size * rows),)]
+            for y, axis in zip(outputs, self._axes)
+        ]
+
+
+class Tiler:
+    """Remembers, for each kind of input to a cluster, whether and how it can be tiled."""
+
+    def __init__(self, region: Region) -> None:
+        self._region = region
+        self._tilings: dict[Hashable, Tiling | None] = {}
+
+    def runner(
+        self,
+        launch: Runner,
+        inputs: Sequence[Any],
+        known: Sequence[bool],
+        state: Hashable,
+        trace: Trace | None = None,
+    ) -> Runner | None:
+        """Runs such inputs in tiles, if that is best. A new kind needs a `trace` to be judged."""
+        if not all(map(is_numeric, inputs)):
+            return None
+        arrays = [x for x, is_known in zip(inputs, known) if not is_known and x.ndim]
+        if not arrays or not (rows := max(arrays, key=lambda x: x.size).shape[0]):
+            return None
+        batched = [not is_known and x.shape[:1] == (rows,) for x, is_known in zip(inputs, known)]
+        kinds = [
+            (is_batched, x.shape[is_batched:], is_known and np.asarray(x).tobytes())
+            for x, is_batched, is_known in zip(inputs, batched, known)
+        ]
+        key = state, *kinds
+        if trace and key not in self._tilings:
+            axes = row_axes(self._region, batched, rows, trace.seen)
+            cost = axes and Cost().add(trace.each_call)
+            self._tilings[key] = Tiling(batched, axes, cost, rows) if axes and cost else None
+        tiling = self._tilings.get(key)
+        return None if not tiling or tiling.leaves_whole(rows) else partial(tiling.run, launch, rows)

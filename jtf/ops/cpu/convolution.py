@@ -1,0 +1,138 @@
+"""Convolutions as matrix products and fused multiply-adds, which XLA runs well on a CPU."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import reduce
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+
+from jtf.ops.cpu import winograd
+from jtf.ops.declare import FLOAT, Array, kernel
+from jtf.ops.nn.convolver import PLAIN, Convolver
+from jtf.ops.nn.tunable import CONVOLUTION_KERNELS
+from jtf.ops.nn.windows import Geometry, Shape
+
+_MOST_TERMS_FUSED = 49
+_MOST_TAPS_UNROLLED = 49
+_FEWEST_LANES = 16
+_MOST_POSITIONS_GATHERED = 200
+_LARGEST_PATCH_MATRIX = 1 << 25
+
+
+def padded(x: Array, geometry: Geometry, fill: Array = 0) -> Array:
+    """Written out once. XLA would otherwise compute all that leads to it again for each tap."""
+    edges = [(*pair, 0) for pair in ((0, 0), *geometry.padding, (0, 0))]
+    return lax.optimization_barrier(lax.pad(x, np.asarray(fill, x.dtype), edges))
+
+
+def shifted(x: Array, window: Shape, geometry: Geometry, fill: Array = 0) -> Iterator[Array]:
+    """For each tap in row-major order, the element under it at every position of the window."""
+    counts = geometry.output_sizes(x.shape[1:-1], window)
+    x = padded(x, geometry, fill) if math.prod(window) > 1 or np.any(geometry.padding) else x
+    for tap in np.ndindex(window):
+        starts = np.multiply(tap, geometry.dilations)
+        stops = starts + np.multiply(np.subtract(counts, 1), geometry.strides) + 1
+        limits = (len(x), *stops.tolist(), x.shape[-1])
+        yield lax.slice(x, (0, *starts.tolist(), 0), limits, (1, *geometry.strides, 1))
+
+
+def _patch_matrix(x: Array, window: Shape, geometry: Geometry) -> Array:
+    taps = [tap.reshape(-1, 1, x.shape[-1]) for tap in shifted(x, window, geometry)]
+    return jnp.concatenate(taps, 1).reshape(len(taps[0]), -1)
+
+
+def _depthwise(x: Array, w: Array, geometry: Geometry) -> Array:
+    weights, multiplier = w.reshape(-1, w.shape[-1]), w.shape[-1] // x.shape[-1]
+    if multiplier > 1:
+        x = jnp.broadcast_to(x[..., None], (*x.shape, multiplier)).reshape(*x.shape[:-1], -1)
+    taps = shifted(x, w.shape[:-2], geometry)
+    return reduce(jnp.add, (tap * lax.index_in_dim(weights, i, 0, False) for i, tap in enumerate(taps)))
+
+
+def _multiply_adds(x: Array, w: Array, geometry: Geometry) -> Array:
+    """With few input channels, each one's taps are scalars that scale a row of the filter."""
+    weights, taps = w.reshape(-1, w.shape[-1]), shifted(x, w.shape[:-2], geometry)
+    columns = (lax.slice_in_dim(t, c, c + 1, axis=-1) for t in taps for c in range(x.shape[-1]))
+    return reduce(jnp.add, (c * lax.index_in_dim(weights, i, 0, False) for i, c in enumerate(columns)))
+
+
+def _by_groups(x: Array, w: Array, geometry: Geometry) -> Array:
+    """One product for all the groups at once."""
+    groups, window = geometry.groups, w.shape[:-2]
+    patches = _patch_matrix(x, window, geometry).reshape(-1, math.prod(window), groups, w.shape[-2])
+    weights = w.reshape(math.prod(window), w.shape[-2], groups, -1)
+    rows = patches.transpose(2, 0, 1, 3).reshape(groups, len(patches), -1)
+    products = rows @ weights.transpose(2, 0, 1, 3).reshape(groups, rows.shape[-1], -1)
+    return products.swapaxes(0, 1).reshape(geometry.output_shape(x.shape, window, w.shape[-1]))
+
+
+def forward(x: Array, w: Array, geometry: Geometry) -> Array:
+    *window, channels, filters = w.shape
+    taps, shape = math.prod(window), geometry.output_shape(x.shape, window, filters)
+    if taps > _MOST_TAPS_UNROLLED:
+        return PLAIN.forward(x, w, geometry)
+    if geometry.groups > 1:
+        return (_depthwise if channels == 1 else _by_groups)(x, w, geometry)
+    if taps * channels <= _MOST_TERMS_FUSED and filters >= _FEWEST_LANES and channels <= 4:
+        return _multiply_adds(x, w, geometry)
+    if winograd.pays(x, w, geometry):
+        return winograd.convolve(x, w, geometry)
+    if taps == 1 or math.prod(shape[1:-1]) <= _MOST_POSITIONS_GATHERED:
+        return (_patch_matrix(x, tuple(window), geometry) @ w.reshape(-1, filters)).reshape(shape)
+    return PLAIN.forward(x, w, geometry)
+
+
+def input_gradient(dy: Array, w: Array, input_shape: Shape, geometry: Geometry) -> Array:
+    """A forward convolution that gives each phase of the stride as channels of its own."""
+    *window, channels, filters = w.shape
+    strides, sizes, rank = np.array(geometry.strides), input_shape[1:-1], len(window)
+    lows = np.array([low for low, _ in geometry.padding])
+    widths = -(-np.array(window) // strides)
+    before = (widths - 1) * geometry.dilations - lows // strides
+    is_depthwise = channels == 1 and filters == geometry.groups
+    is_strided = strides.max() > 1
+    if geometry.groups > 1 and (is_strided or not is_depthwise):
+        like = jax.ShapeDtypeStruct(input_shape, dy.dtype)
+        return jax.linear_transpose(lambda x: forward(x, w, geometry), like)(dy)[0]
+    if before.min() < 0 or (is_strided and max(geometry.dilations) > 1):
+        return PLAIN.input_gradient(dy, w, input_shape, geometry)
+    counts = -(-(lows % strides + sizes) // strides)
+    after = np.maximum(counts + lows // strides - dy.shape[1:-1], 0)
+    padding = tuple(zip(before.tolist(), after.tolist()))
+    unstrided = replace(geometry, strides=(1,) * rank, padding=padding)
+    # Taps become [width, phase] along each dimension, and the widths run backwards.
+    w = jnp.pad(w, [*((0, extra) for extra in widths * strides - window), (0, 0), (0, 0)])
+    w = w.reshape(*np.stack([widths, strides], 1).flat, channels, filters)
+    w = jnp.flip(w, range(0, 2 * rank, 2))
+    w = w.transpose(*range(0, 2 * rank, 2), 2 * rank + 1, *range(1, 2 * rank, 2), 2 * rank)
+    y = forward(dy, w.reshape(*widths, 1 if geometry.groups > 1 else filters, -1), unstrided)
+    places = y.shape[1:-1]
+    y = y.reshape(len(y), *places, *strides, -1)
+    y = y.transpose(0, *(1 + i + half for i in range(rank) for half in (0, rank)), 2 * rank + 1)
+    y = y.reshape(len(y), *(strides * places), -1)
+    return y[:, *(slice(start, start + size) for start, size in zip(lows % strides, sizes))]
+
+
+def filter_gradient(x: Array, dy: Array, filter_shape: Shape, geometry: Geometry) -> Array:
+    *window, channels, filters = filter_shape
+    patch_size = dy.size // filters * math.prod(window) * x.shape[-1]
+    if math.prod(window) > _MOST_TAPS_UNROLLED:
+        return PLAIN.filter_gradient(x, dy, filter_shape, geometry)
+    if geometry.groups > 1:
+        like = jax.ShapeDtypeStruct(filter_shape, dy.dtype)
+        return jax.linear_transpose(lambda w: forward(x, w, geometry), like)(dy)[0]
+    rows = dy.reshape(-1, filters)
+    if patch_size <= _LARGEST_PATCH_MATRIX:
+        return (_patch_matrix(x, tuple(window), geometry).T @ rows).reshape(filter_shape)
+    taps = shifted(x, tuple(window), geometry)
+    return jnp.stack([tap.reshape(-1, channels).T @ rows for tap in taps]).reshape(filter_shape)
+
+
+TUNED = Convolver(forward, input_gradient, filter_gradient)
+
+for _plain in CONVOLUTION_KERNELS:
+    kernel(_plain.op, "CPU", fixed={**_plain.fixed, "convolver": TUNED}, T=FLOAT)(_plain.body)

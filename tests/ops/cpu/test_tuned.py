@@ -1,0 +1,82 @@
+"""Each tuned lowering against the plain one."""
+
+import jax
+import numpy as np
+import pytest
+
+import jtf as tf
+from jtf.compile.settings import exact_jax
+from jtf.ops.cpu import convolution, pooling
+from jtf.ops.nn import convolver, pooler
+from jtf.ops.nn.windows import Geometry
+from tests.harness import assert_same, normal
+
+
+def geometry(stride=1, pad=(1, 1), dilation=1, groups=1, rank=2):
+    return Geometry((stride,) * rank, (dilation,) * rank, (pad,) * rank, groups)
+
+
+CONVOLUTIONS = {
+    "pointwise": ((2, 5, 6, 8), (1, 1, 8, 4), geometry(pad=(0, 0))),
+    "strided pointwise": ((2, 6, 7, 8), (1, 1, 8, 4), geometry(2, (0, 0))),
+    "small map": ((2, 7, 7, 8), (3, 3, 8, 4), geometry()),
+    "large map": ((1, 20, 21, 8), (3, 3, 8, 4), geometry()),
+    "strided": ((2, 9, 10, 5), (3, 4, 5, 4), geometry(2, (0, 1))),
+    "strided past the padding": ((1, 11, 9, 5), (5, 3, 5, 4), geometry(3, (2, 2))),
+    "more padding than window": ((1, 5, 5, 5), (2, 2, 5, 4), geometry(1, (3, 2))),
+    "dilated": ((2, 9, 9, 5), (3, 3, 5, 4), geometry(1, (2, 1), 2)),
+    "few channels": ((2, 9, 9, 3), (3, 3, 3, 16), geometry(2)),
+    "depthwise": ((2, 8, 9, 6), (3, 3, 1, 6), geometry(groups=6)),
+    "depthwise multiplied": ((2, 8, 9, 3), (3, 2, 1, 6), geometry(2, (0, 1), groups=3)),
+    "grouped": ((2, 6, 7, 6), (3, 3, 2, 9), geometry(groups=3)),
+    "volume": ((1, 5, 6, 7, 5), (2, 3, 3, 5, 4), geometry(2, rank=3)),
+}
+
+
+def results(function, *args):
+    with exact_jax():
+        return list(map(np.asarray, jax.jit(function)(*args)))
+
+
+@pytest.mark.parametrize(("x_shape", "w_shape", "moves"), CONVOLUTIONS.values(), ids=CONVOLUTIONS)
+def test_convolution(x_shape, w_shape, moves):
+    x, w = normal(*x_shape), normal(*w_shape)
+    dy = normal(*moves.output_shape(x_shape, w_shape[:-2], w_shape[-1]))
+
+    def with_(way):
+        return lambda x, w, dy: [
+            way.forward(x, w, moves),
+            way.input_gradient(dy, w, x_shape, moves),
+            way.filter_gradient(x, dy, w_shape, moves),
+        ]
+
+    assert_same(results(with_(convolution.TUNED), x, w, dy), results(with_(convolver.PLAIN), x, w, dy))
+
+
+@pytest.mark.parametrize("spoiler", [0, np.inf, np.nan])
+@pytest.mark.parametrize(("size", "padding"), [(27, "SAME"), (27, "VALID"), (13, "SAME")])
+def test_winograd_is_accurate_and_keeps_infinities_in_place(size, padding, spoiler):
+    x, w = normal(1, size, size + 1, 32), normal(3, 3, 32, 40)
+    x[0, 0, 5, 3] += spoiler
+    moves = geometry(pad=(1, 1) if padding == "SAME" else (0, 0))
+    (want,) = results(lambda x, w: [convolver.PLAIN.forward(x, w, moves)], x, w)
+    assert_same(tf.nn.conv2d(x, w, 1, padding).numpy(), want)
+
+
+@pytest.mark.parametrize(
+    ("window", "moves"),
+    [((2, 2), geometry(2, (0, 0))), ((3, 3), geometry(2)), ((2, 2, 2), geometry(2, (0, 0), rank=3))],
+)
+def test_pooling_with_ties_and_nan(window, moves):
+    x = np.round(normal(2, *(7,) * len(window), 5))
+    x.flat[::11] = np.nan
+    dy = normal(*moves.output_shape(x.shape, window, 5))
+
+    def with_(way):
+        return lambda x, dy: [
+            way.max(x, window, moves),
+            way.sum(x, window, moves),
+            way.max_gradient(x, dy, window, moves),
+        ]
+
+    assert_same(results(with_(pooling.TUNED), x, dy), results(with_(pooler.PLAIN), x, dy))
