@@ -72,8 +72,8 @@ class Report(Alarm):
     def first_of_rows(self, failures: Array) -> Array:
         return failures[jnp.argmax(self.has_failed(failures))]
 
-    def error(self, failure: np.ndarray) -> OpError | None:
-        if not failure[0]:
+    def error(self, failure: Array | None) -> OpError | None:
+        if failure is None or not (failure := np.asarray(failure))[0]:
             return None
         site, dtypes = self._sites[failure[0] - 1]
         words = list(failure[1:])

@@ -112,14 +112,14 @@ class Cluster:
         return _committed(executable, outcome)
 
     def _fail(self, key: Hashable, inputs: Sequence[Any], known: Sequence[bool], args: Any) -> Any:
-        """Runs again in code that tells which check failed, and keeps the updates before it."""
+        """Runs again carefully, to raise the check that failed or to do without a shortcut."""
         executable = self._build(key, inputs, known, careful=True)
         if not isinstance(executable, Executable):
             return executable
         outcome = executable.outcome(executable.launch(args, executable.weights() or ()))
         outputs = _committed(executable, outcome)
         assert isinstance(executable.checks, Report)
-        if error := executable.checks.error(np.asarray(outcome.failure)):
+        if error := executable.checks.error(outcome.failure):
             raise error
         return outputs
 
