@@ -1,5 +1,6 @@
 import os
 
+import jax
 import pytest
 
 from tests.recording import Recording
@@ -25,3 +26,11 @@ def recording(request):
 def recorded(request, recording):
     """`recorded(run)` is what `run(tensorflow)` gave, or the name of the error that it raised."""
     return lambda run, key=None: recording.of(key or request.node.name, run)
+
+
+@pytest.fixture
+def compiles(monkeypatch):
+    """A list that grows by one whenever XLA compiles a cluster."""
+    seen, compile_ = [], jax.stages.Lowered.compile
+    monkeypatch.setattr(jax.stages.Lowered, "compile", lambda *a: seen.append(a) or compile_(*a))
+    return seen

@@ -72,7 +72,9 @@ def _assert_close(got, want, where):
         np.testing.assert_array_equal(got.astype(wide), want.astype(wide), where)
         return
     rtol, atol = _TOLERANCES[want.dtype.name]
-    got, want = (x.astype(np.complex128 if x.dtype.kind == "c" else np.float64) for x in (got, want))
+    got, want = (
+        x.astype(np.complex128 if x.dtype.kind == "c" else np.float64) for x in (got, want)
+    )
     sizes = np.abs(want[np.isfinite(want) & (want != 0)])
     scale = max(1.0, np.median(sizes)) if sizes.size else 1.0
     np.testing.assert_allclose(got, want, rtol, atol * scale, err_msg=where)
@@ -104,7 +106,9 @@ def _attribute(tf, value):
 class Case:
     def __init__(self, op, /, **keywords):
         self.op = op
-        self.arrays, self.tree = jax.tree.flatten({k: v for k, v in keywords.items() if _is_input(v)})
+        self.arrays, self.tree = jax.tree.flatten(
+            {k: v for k, v in keywords.items() if _is_input(v)}
+        )
         self.attrs = {name: value for name, value in keywords.items() if not _is_input(value)}
         self.has_gradient, self.in_jax = False, False
         self.compared = lambda outputs: outputs
@@ -130,7 +134,9 @@ class Case:
         return self.compared(plain(self.apply(tf, *self.constants(tf))))
 
     def folded(self, tf):
-        return self.compared(plain(tf.function(lambda: self.apply(tf, *self.constants(tf)), autograph=False)()))
+        return self.compared(
+            plain(tf.function(lambda: self.apply(tf, *self.constants(tf)), autograph=False)())
+        )
 
     def compiled(self, tf):
         function = tf.function(lambda *tensors: self.apply(tf, *tensors), autograph=False)
@@ -165,7 +171,9 @@ class Case:
                 upstream = [np.conj(_upstream(y.shape, y.dtype)) for y in outputs]
                 return [grad.conj() for grad in backward(upstream)]
 
-            return list(map(np.asarray, jax.jit(gradient)(*(self.arrays[i] for i in self._sources()))))
+            return list(
+                map(np.asarray, jax.jit(gradient)(*(self.arrays[i] for i in self._sources())))
+            )
 
 
 def _upstream(shape, dtype):

@@ -77,7 +77,9 @@ class CpuBackend(Backend):
             start = time.perf_counter()
             compiled = lowered.compile(_CPU_OPTIONS)
             if time.perf_counter() - start > _SHORTEST_COMPILE_KEPT:
-                entry.write(lambda: self._client.serialize_executable(compiled.runtime_executable()))
+                entry.write(
+                    lambda: self._client.serialize_executable(compiled.runtime_executable())
+                )
             run = _with_wide_types(compiled) if any(map(_is_wide, inputs)) else compiled
         return lambda args, weights: [*map(np.asarray, run(*on_host(args), *weights))]
 

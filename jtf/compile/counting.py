@@ -22,7 +22,9 @@ class Count(NamedTuple):
 
 
 def invariants(body: Function) -> set[int]:
-    return {i for i, (before, after) in enumerate(zip(body.inputs, body.outputs)) if before == after}
+    return {
+        i for i, (before, after) in enumerate(zip(body.inputs, body.outputs)) if before == after
+    }
 
 
 def _nodes_for(outputs: Sequence[Value]) -> list[Node]:

@@ -49,7 +49,9 @@ class Entry:
         if self._folder is None:
             return None
         status = self._folder.stat()
-        is_shared = hasattr(os, "getuid") and (status.st_uid != os.getuid() or status.st_mode & 0o22)
+        is_shared = hasattr(os, "getuid") and (
+            status.st_uid != os.getuid() or status.st_mode & 0o22
+        )
         return None if is_shared else self._folder / f"{self._key}{_SUFFIX}"
 
     def read(self) -> bytes | None:
@@ -68,7 +70,9 @@ class Entry:
                 self._folder.mkdir(0o700, parents=True, exist_ok=True)
             if path := self._path():
                 code = make()
-                with tempfile.NamedTemporaryFile(suffix=_SUFFIX, dir=path.parent, delete=False) as file:
+                with tempfile.NamedTemporaryFile(
+                    suffix=_SUFFIX, dir=path.parent, delete=False
+                ) as file:
                     file.write(self._checksum(code) + code)
                 os.replace(file.name, path)
                 _trim(path.parent)

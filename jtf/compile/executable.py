@@ -63,7 +63,9 @@ class Trace:
             tracer, unknown = Tracer(device_type, before, self.checks, careful), iter(args)
             tracer.may_speculate = not careful
             values = [x if is_known else next(unknown) for x, is_known in zip(inputs, known)]
-            outputs = tracer.evaluate(region.nodes, dict(zip(region.inputs, values)), region.outputs)
+            outputs = tracer.evaluate(
+                region.nodes, dict(zip(region.inputs, values)), region.outputs
+            )
             changes = tracer.changes(before)
             self.written = list(changes)
             seen.append(tracer.seen)

@@ -93,7 +93,9 @@ def _inferred(bound: Bound, facts: Sequence[Fact]) -> list[Fact]:
     is_opaque = any(value.dtype is dtypes.variant for value in (*node.inputs, *node.outputs))
     if is_opaque or bound.runs is Runs.HOST or node.functions:
         is_list = bound.runs is Runs.STRUCTURAL and "List" in node.op
-        return [Fact(_SCALAR if is_list and t is dtypes.variant else UNKNOWN_SHAPE) for t in node.dtypes]
+        return [
+            Fact(_SCALAR if is_list and t is dtypes.variant else UNKNOWN_SHAPE) for t in node.dtypes
+        ]
     return _agreed(bound, facts)
 
 
@@ -201,7 +203,9 @@ def _range(node: Node, *limits: Fact) -> Fact | None:
 
 
 def _shaped_by(index: int) -> Callable[..., Fact | None]:
-    return lambda node, *facts: Fact(_as_shape(facts[index])) if facts[index].value is None else None
+    return lambda node, *facts: (
+        Fact(_as_shape(facts[index])) if facts[index].value is None else None
+    )
 
 
 _RULES: dict[str, Callable[..., Fact | None]] = {
@@ -297,7 +301,9 @@ def _world(
         dims = tuple(size if d is None else d for d in shape)
         if isinstance(fact.value, VariableCell):
             state[fact.value] = jax.ShapeDtypeStruct(dims, fact.value.dtype.numpy)
-        if isinstance(fact.value, Resource) or (need is not Need.RUN_TIME and fact.value is not None):
+        if isinstance(fact.value, Resource) or (
+            need is not Need.RUN_TIME and fact.value is not None
+        ):
             inputs.append(fact.value)
         elif edge.dtype is dtypes.resource:
             raise NotCompilable("the resource is unknown")

@@ -44,9 +44,7 @@ def static_edges(nodes: Iterable[Node], device_type: str) -> set[Edge]:
     }
 
 
-def shape_derived(
-    nodes: Iterable[Node], static: Collection[Edge], device_type: str
-) -> set[Value]:
+def shape_derived(nodes: Iterable[Node], static: Collection[Edge], device_type: str) -> set[Value]:
     """The values that should follow from shapes, constants and static inputs alone."""
     derived: set[Value] = set()
     for node in nodes:

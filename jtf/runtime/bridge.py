@@ -76,7 +76,9 @@ class JaxFunction:
             cells += [cell for each in traces for cell in self._embed(each.function).variables]
         else:
             cells = self._embed(source.function).variables
-        self.cells = _by_name(c for c in cells if c.value is not None and not c.dtype.numpy.hasobject)
+        self.cells = _by_name(
+            c for c in cells if c.value is not None and not c.dtype.numpy.hasobject
+        )
 
     def _embed(self, function: Function) -> Embedded:
         if function not in self._embedded:
@@ -136,7 +138,10 @@ class JaxFunction:
 
     def assign(self, params: Mapping[str, Any]) -> None:
         """Writes parameters back into the variables, so that the model uses and saves them."""
-        values = {self._cell(name, v): np.array(v, self.cells[name].dtype.numpy) for name, v in params.items()}
+        values = {
+            self._cell(name, v): np.array(v, self.cells[name].dtype.numpy)
+            for name, v in params.items()
+        }
         for cell, value in values.items():
             cell.assign(value)
 
@@ -180,7 +185,9 @@ class JaxFunction:
         given = arguments.bind(source._signature, args, kwargs)
         nest.assert_same_structure(source.structured_input_signature, given, check_types=False)
         pairs = [p for p in zip(specs, nest.flatten(given)) if isinstance(p[0], TensorSpec)]
-        return _Call(source.function, [s for s, _ in pairs], [v for _, v in pairs], source.output_specs)
+        return _Call(
+            source.function, [s for s, _ in pairs], [v for _, v in pairs], source.output_specs
+        )
 
 
 def _placed(specs: Any, outputs: Iterable[Any]) -> list[Any]:
@@ -284,5 +291,6 @@ def _result_specs(flat: Callable[..., Any], tensors: Sequence[Any]) -> Any:
         results = jax.eval_shape(flat, *shapes)
     is_exact = all(tensor.shape.is_fully_defined() for tensor in tensors)
     return jax.tree.map(
-        lambda y: TensorSpec(y.shape if is_exact else [None] * y.ndim, dt.as_dtype(y.dtype)), results
+        lambda y: TensorSpec(y.shape if is_exact else [None] * y.ndim, dt.as_dtype(y.dtype)),
+        results,
     )

@@ -43,7 +43,9 @@ def reversible_while(going: Callable[[Any], Any], step: Callable[[Any], Any], st
     @run.defjvp
     def run_jvp(primals: Any, tangents: Any) -> Any:
         last, trips = run(*primals)
-        moved = _pushed_forward(advance, *primals, trips, _smooth(tangents[0]), _smooth(tangents[1]))
+        moved = _pushed_forward(
+            advance, *primals, trips, _smooth(tangents[0]), _smooth(tangents[1])
+        )
         still = [np.zeros(x.shape, jax.dtypes.float0) for x in (*last, trips)]
         return (last, trips), (_filled(still[:-1], moved), still[-1])
 

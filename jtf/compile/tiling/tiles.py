@@ -87,7 +87,9 @@ class Tiling:
         rows = stop - start
         size = self._compiled_size(rows)
         # Padding repeats a real row, which cannot fail a check that the real ones pass.
-        chosen = slice(start, stop) if size == rows else np.arange(start, start + size).clip(0, stop - 1)
+        chosen = (
+            slice(start, stop) if size == rows else np.arange(start, start + size).clip(0, stop - 1)
+        )
         outputs = on_host(launch([x[chosen] if b else x for x, b in zip(inputs, self._batched)]))
         if size == rows:
             return outputs
@@ -129,4 +131,6 @@ class Tiler:
             cost = axes and Cost().add(trace.each_call)
             self._tilings[key] = Tiling(batched, axes, cost, rows) if axes and cost else None
         tiling = self._tilings.get(key)
-        return None if not tiling or tiling.leaves_whole(rows) else partial(tiling.run, launch, rows)
+        return (
+            None if not tiling or tiling.leaves_whole(rows) else partial(tiling.run, launch, rows)
+        )

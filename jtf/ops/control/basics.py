@@ -91,7 +91,9 @@ def assert_true(condition: Array, data: Sequence[Array], *, summarize: int = 3) 
     if is_known(condition) and condition:
         return
     heads = [
-        list(x.reshape(-1)[: summarize if summarize >= 0 else None]) if hasattr(x, "flatten") else []
+        list(x.reshape(-1)[: summarize if summarize >= 0 else None])
+        if hasattr(x, "flatten")
+        else []
         for x in data
     ]
     # Strings are constants here, and only numbers can come back from compiled code.

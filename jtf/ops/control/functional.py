@@ -73,7 +73,9 @@ def batch_function(
         "priority_isolation",
         "priority_merge",
     ] = "low_priority_padding_with_max_batch_size",
-    batch_padding_policy: Literal["PAD_UP", "BATCH_DOWN", "MINIMIZE_TPU_COST_PER_REQUEST"] = "PAD_UP",
+    batch_padding_policy: Literal[
+        "PAD_UP", "BATCH_DOWN", "MINIMIZE_TPU_COST_PER_REQUEST"
+    ] = "PAD_UP",
     enable_large_batch_splitting: bool = False,
     enable_priority_aware_batch_scheduler: bool = False,
     enable_priority_aware_batch_scheduler_resplit: bool = False,
@@ -176,7 +178,9 @@ def map_defun(
     max_intra_op_parallelism: int = 1,
 ) -> list[Array]:
     """Calls `f` on each row of `args` and stacks the results."""
-    require(len(output_types) == len(output_shapes), "output_types and output_shapes differ in size")
+    require(
+        len(output_types) == len(output_shapes), "output_types and output_shapes differ in size"
+    )
     require(args and all(x.ndim for x in args), "each argument must have rank 1 or more")
     rows = sorted({x.shape[0] for x in args})
     require(len(rows) == 1, f"the arguments have different numbers of rows: {rows}")

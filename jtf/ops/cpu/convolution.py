@@ -50,14 +50,18 @@ def _depthwise(x: Array, w: Array, geometry: Geometry) -> Array:
     if multiplier > 1:
         x = jnp.broadcast_to(x[..., None], (*x.shape, multiplier)).reshape(*x.shape[:-1], -1)
     taps = shifted(x, w.shape[:-2], geometry)
-    return reduce(jnp.add, (tap * lax.index_in_dim(weights, i, 0, False) for i, tap in enumerate(taps)))
+    return reduce(
+        jnp.add, (tap * lax.index_in_dim(weights, i, 0, False) for i, tap in enumerate(taps))
+    )
 
 
 def _multiply_adds(x: Array, w: Array, geometry: Geometry) -> Array:
     """With few input channels, each one's taps are scalars that scale a row of the filter."""
     weights, taps = w.reshape(-1, w.shape[-1]), shifted(x, w.shape[:-2], geometry)
     columns = (lax.slice_in_dim(t, c, c + 1, axis=-1) for t in taps for c in range(x.shape[-1]))
-    return reduce(jnp.add, (c * lax.index_in_dim(weights, i, 0, False) for i, c in enumerate(columns)))
+    return reduce(
+        jnp.add, (c * lax.index_in_dim(weights, i, 0, False) for i, c in enumerate(columns))
+    )
 
 
 def _by_groups(x: Array, w: Array, geometry: Geometry) -> Array:

@@ -92,7 +92,9 @@ def length(items: Any) -> Array:
     shape_only=True, shape_type=INDEX)  # fmt: skip
 def element_shape(items: Any, *, shape_type: DType) -> np.ndarray:
     dims = as_list(items).element_shape.dims
-    return np.asarray(-1 if dims is None else [-1 if d is None else d for d in dims], shape_type.numpy)
+    return np.asarray(
+        -1 if dims is None else [-1 if d is None else d for d in dims], shape_type.numpy
+    )
 
 
 @list_op("TensorListGetItem(input_handle: variant, index: known int32,"
@@ -139,7 +141,9 @@ def stack_items(
     items: Any, shape: np.ndarray, *, element_dtype: DType, num_elements: int = -1
 ) -> Array:
     items = as_list(items, element_dtype)
-    require(num_elements in (-1, items.count), f"the list has {items.count} items, not {num_elements}")
+    require(
+        num_elements in (-1, items.count), f"the list has {items.count} items, not {num_elements}"
+    )
     return items.stacked(as_shape(shape))
 
 

@@ -267,7 +267,9 @@ class TensorList(Variant):
             form = self.common_form(other)
             ours, theirs = self.conformed(form), other.conformed(form)
             return replace(ours, buffer=xp.add(ours.buffer, theirs.buffer))
-        require(self.count == other.count, f"lists of {self.count} and {other.count} cannot be added")
+        require(
+            self.count == other.count, f"lists of {self.count} and {other.count} cannot be added"
+        )
         pairs = zip(self.unpacked(), other.unpacked())
         return self.with_items([b if a is None else a if b is None else a + b for a, b in pairs])
 

@@ -50,7 +50,9 @@ def test_convolution(x_shape, w_shape, moves):
             way.filter_gradient(x, dy, w_shape, moves),
         ]
 
-    assert_same(results(with_(convolution.TUNED), x, w, dy), results(with_(convolver.PLAIN), x, w, dy))
+    assert_same(
+        results(with_(convolution.TUNED), x, w, dy), results(with_(convolver.PLAIN), x, w, dy)
+    )
 
 
 @pytest.mark.parametrize("spoiler", [0, np.inf, np.nan])
@@ -65,7 +67,11 @@ def test_winograd_is_accurate_and_keeps_infinities_in_place(size, padding, spoil
 
 @pytest.mark.parametrize(
     ("window", "moves"),
-    [((2, 2), geometry(2, (0, 0))), ((3, 3), geometry(2)), ((2, 2, 2), geometry(2, (0, 0), rank=3))],
+    [
+        ((2, 2), geometry(2, (0, 0))),
+        ((3, 3), geometry(2)),
+        ((2, 2, 2), geometry(2, (0, 0), rank=3)),
+    ],
 )
 def test_pooling_with_ties_and_nan(window, moves):
     x = np.round(normal(2, *(7,) * len(window), 5))

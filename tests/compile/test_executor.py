@@ -1,0 +1,188 @@
+"""What the executor promises about clusters, state, checks and memory."""
+
+import re
+from concurrent.futures import ThreadPoolExecutor
+
+import jax
+import numpy as np
+import pytest
+
+import jtf as tf
+from jtf.compile import backends, disk_cache
+from jtf.compile.cluster import Cluster
+from jtf.compile.program import program_for
+from jtf.core import registry
+from jtf.errors import InvalidArgumentError
+from tests.harness import assert_same, f32, i32, normal, plain, program
+
+
+def compiled(function, *specs):
+    return program_for(tf.function(function).get_concrete_function(*specs).function)
+
+
+def test_updates_before_a_failed_check_stay_and_later_ones_do_not():
+    before, after = tf.Variable(0), tf.Variable(0)
+
+    @tf.function
+    def step(indices):
+        for index in indices:
+            before.assign_add(1)
+            after.assign_add(tf.gather([10, 20], index))
+
+    with pytest.raises(InvalidArgumentError) as raised:
+        step(i32([1, 0, 5, 1]))
+    assert (before.numpy(), after.numpy()) == (3, 30)
+    assert re.search(r"(?s)5 is not in.*node: .*GatherV2.*inputs: .*remedy: ", str(raised.value))
+    step(i32([0, 0, 0, 0]))
+    assert (before.numpy(), after.numpy()) == (7, 70)
+
+
+def test_an_update_waits_for_a_host_op_that_fails():
+    calls = tf.Variable(0)
+
+    @tf.function
+    def parse(text):
+        number = tf.strings.to_number(text)
+        calls.assign_add(1)
+        return number
+
+    with pytest.raises(InvalidArgumentError):
+        parse(tf.constant("x"))
+    assert calls.numpy() == 0
+
+
+def test_a_failed_check_ends_a_loop_that_would_never_end():
+    @tf.function
+    def walk(table):
+        at = 0
+        while at != 9:
+            at = tf.gather(table, at)
+        return at
+
+    with pytest.raises(InvalidArgumentError, match="7"):
+        walk(i32([1, 7]))
+
+
+def test_values_derived_from_weights_follow_assignments():
+    w = tf.Variable(np.ones(100, np.float32), shape=tf.TensorShape(None))
+    f = tf.function(lambda x: x * tf.reduce_sum(tf.exp(w) * 0 + w))
+    assert f(f32(2)) == 200
+    w.assign(np.full(100, 2, np.float32))
+    assert f(f32(2)) == 400
+    w.assign([3.0])
+    assert f(f32(2)) == 6
+
+
+def test_results_and_state_never_share_the_callers_memory():
+    kept = tf.Variable(f32([0, 0]))
+
+    def keep(x):
+        kept.assign(x)
+        return x
+
+    for function in (keep, lambda x: (tf.where(x > 0), keep(x))[1]):
+        x = f32([1, 2])
+        (result,) = compiled(function, tf.TensorSpec([2]))([x])
+        x[:] = 9
+        assert result.tolist() == kept.numpy().tolist() == [1, 2]
+
+
+def test_updates_from_many_threads_are_not_lost():
+    total = tf.Variable(0)
+    step = tf.function(lambda n: total.assign_add(n))
+    with ThreadPoolExecutor(8) as pool:
+        list(pool.map(lambda _: step(i32(1)), range(400)))
+    assert total.numpy() == 400
+
+
+def test_a_recurrent_network_is_one_cluster():
+    def network(x):
+        step = lambda h, row: tf.tanh(row @ normal(3, 4) + h @ normal(4, 4))  # noqa: E731
+        return tf.scan(step, x, tf.zeros([tf.shape(x)[1], 4]))
+
+    assert isinstance(compiled(network, tf.TensorSpec([None, None, 3])), Cluster)
+
+
+def test_a_long_chain_needs_no_recursion():
+    def chain(x):
+        for _ in range(1500):
+            x = tf.raw_ops.AddV2(x=x, y=x[:]) if _ == 0 else tf.raw_ops.Neg(x=x)
+        return x
+
+    assert tf.function(chain, autograph=False)(f32([1])) == -2
+
+
+@program(traced=True)
+def test_subnormals_are_zero_on_every_path(tf):
+    tiny = tf.constant([1e-39, -1e-39, 1.5e-38])
+    return tiny > 0, (tiny - 1.4e-38) * 1e30 > 0, tf.bitcast(tf.reshape(tiny, [3, 1]), tf.int32)
+
+
+@program(traced=True)
+def test_shapes_that_depend_on_values(tf):
+    x = tf.constant([3, 0, 2, 2])
+    rows = tf.function(lambda x: tf.fill([tf.reduce_max(x), tf.size(tf.unique(x).y)], 7))
+    window = tf.function(lambda x: x[x[1] : x[0]])
+    return rows(x), rows(x * x), window(x), window(x // 2)
+
+
+@pytest.mark.parametrize("platform", ["cuda", "tpu"])
+def test_lowering_for_an_accelerator_takes_no_cpu_kernel(platform, monkeypatch):
+    def network(x):
+        x = tf.nn.conv2d(x, normal(3, 3, 3, 16), 2, "SAME")
+        x = tf.nn.depthwise_conv2d(tf.nn.relu6(x), normal(3, 3, 16, 1), [1, 1, 1, 1], "SAME")
+        x = tf.nn.max_pool2d(tf.nn.conv2d(x, normal(1, 1, 16, 8), 1, "SAME"), 2, 2, "VALID")
+        steps = tf.scan(lambda h, row: tf.tanh(h + row), tf.reshape(x, [-1, 8]))
+        return tf.argmax(tf.nn.softmax(tf.vectorized_map(lambda row: row * row, steps)), 1)
+
+    chosen, find = [], registry.find_kernel
+    monkeypatch.setattr(registry, "find_kernel", lambda *a: chosen.append(find(*a)) or chosen[-1])
+    concrete = tf.function(network).get_concrete_function(tf.TensorSpec([1, 8, 8, 3]))
+
+    def lowered(device_type, platform):
+        chosen.clear()
+        fn, params = tf.to_jax(concrete, "return", device_type=device_type)
+        exported = jax.export.export(jax.jit(fn), platforms=[platform])(params, normal(1, 8, 8, 3))
+        devices = {kernel.device_type for kernel in chosen}
+        return devices, exported.mlir_module().count("stablehlo.convolution")
+
+    assert lowered("CPU", "cpu") == ({"CPU", "DEFAULT"}, 0)
+    assert lowered({"cuda": "GPU", "tpu": "TPU"}[platform], platform) == ({"DEFAULT"}, 3)
+
+
+class TestDiskCache:
+    @pytest.fixture(autouse=True)
+    def folder(self, tmp_path, monkeypatch):
+        monkeypatch.setenv("JTF_CACHE_DIR", str(tmp_path / "cache"))
+        monkeypatch.setattr(backends, "_SHORTEST_COMPILE_KEPT", 0)
+        return tmp_path / "cache"
+
+    def compiles_for(self, scale, compiles):
+        compiles.clear()
+        x = np.arange(3) * 2**40
+        assert_same(plain(tf.function(lambda x: x * scale)(x)), x * scale)
+        return len(compiles)
+
+    def test_code_is_reused_only_for_the_same_program(self, compiles):
+        assert [self.compiles_for(scale, compiles) for scale in (2, 2, 3)] == [1, 0, 1]
+
+    def test_damage_is_harmless(self, folder, compiles):
+        self.compiles_for(2, compiles)
+        (entry,) = folder.iterdir()
+        for damaged in (entry.read_bytes()[:-9], b""):
+            entry.write_bytes(damaged)
+            assert [self.compiles_for(2, compiles) for _ in range(2)] == [1, 0]
+
+    def test_a_folder_that_is_unusable_or_shared_is_left_alone(self, folder, compiles):
+        folder.write_text("not a folder")
+        assert [self.compiles_for(2, compiles) for _ in range(2)] == [1, 1]
+        folder.unlink()
+        folder.mkdir()
+        folder.chmod(0o777)
+        assert [self.compiles_for(2, compiles) for _ in range(2)] == [1, 1]
+
+    def test_size_is_bounded(self, folder, compiles, monkeypatch):
+        self.compiles_for(2, compiles)
+        monkeypatch.setattr(disk_cache, "MOST_BYTES", next(folder.iterdir()).stat().st_size * 1.5)
+        assert [self.compiles_for(scale, compiles) for scale in (3, 3, 2)] == [1, 0, 1]
+        assert len(list(folder.iterdir())) == 1

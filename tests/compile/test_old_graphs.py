@@ -1,0 +1,138 @@
+"""TF1 control flow. TensorFlow builds each graph and runs it; jtf loads the same bytes."""
+
+import contextlib
+
+import numpy as np
+import pytest
+
+import jtf
+from tests.harness import assert_same, f32, plain
+
+GRAPHS = []
+graph = GRAPHS.append
+FEEDS = [(f32([1, -2, 3]), 2), (f32([0.5, 4, 1]), 0), (f32([-1, -1, 0]), 3)]
+
+
+@graph
+def nested_conditionals(tf, x, n):
+    def inner():
+        return tf.cond(tf.reduce_sum(x) > 0, lambda: [x * 2, x + 1], lambda: [-x, x])
+
+    return tf.cond(n > 0, inner, lambda: [tf.zeros_like(x), x * x])
+
+
+@graph
+def one_flag_used_in_turn_and_nested(tf, x, n):
+    flag = n > 1
+    y = tf.cond(flag, lambda: x + 1, lambda: x - 1)
+    return [tf.cond(flag, lambda: tf.cond(flag, lambda: y * 3, lambda: y * 5), lambda: y * 7)]
+
+
+@graph
+def branches_of_different_shapes(tf, x, n):
+    return [tf.cond(n > 1, lambda: x[:2], lambda: tf.concat([x, x], 0)) * 2]
+
+
+@graph
+def branch_that_would_fail(tf, x, n):
+    return [tf.cond(n < 3, lambda: tf.gather(x, n), lambda: tf.constant(9.0))]
+
+
+@graph
+def switch_case(tf, x, n):
+    return [tf.switch_case(n, [lambda: x, lambda: x * 10, lambda: x * 100])]
+
+
+@graph
+def loops_and_conditionals_in_each_other(tf, x, n):
+    def repeated(y, count):
+        return tf.while_loop(lambda j, z: j < count, lambda j, z: (j + 1, z * 1.5 + x), (0, y))[1]
+
+    def body(i, y):
+        return i + 1, tf.cond(i % 2 > 0, lambda: repeated(y, i + 1), lambda: y - 1)
+
+    return tf.while_loop(lambda i, y: i < n + 1, body, (0, x))
+
+
+@graph
+def loop_whose_value_grows(tf, x, n):
+    shapes = (tf.TensorShape([]), tf.TensorShape([None]))
+    step = lambda i, y: (i + 1, tf.concat([y, y[-1:] * 2], 0))  # noqa: E731
+    return tf.while_loop(lambda i, y: i < n, step, (0, x), shapes)
+
+
+@graph
+def scan_and_map(tf, x, n):
+    return [tf.scan(lambda a, b: a * 2 + b, x), tf.map_fn(lambda v: v * x, x)]
+
+
+@graph
+def tensor_array_that_grows(tf, x, n):
+    items = tf.TensorArray(tf.float32, 0, dynamic_size=True, element_shape=[3])
+    step = lambda i, items: (i + 1, items.write(i, x * tf.cast(i, tf.float32)))  # noqa: E731
+    items = tf.while_loop(lambda i, _: i < n, step, (0, items))[1]
+    return [items.stack(), items.size()]
+
+
+@graph
+def tensor_array_split_and_joined(tf, x, n):
+    items = tf.TensorArray(tf.float32, 2, infer_shape=False).split(x, [n, 3 - n])
+    items.close()
+    return [items.concat()]
+
+
+@graph
+def strings_in_a_loop(tf, x, n):
+    step = lambda i, text: (i + 1, text + tf.as_string(i))  # noqa: E731
+    return tf.while_loop(lambda i, _: i < n, step, (0, tf.constant("n")))
+
+
+@graph
+def assertion_in_a_guard(tf, x, n):
+    with tf.control_dependencies([tf.assert_less(n, 3)]):
+        return [x + 1]
+
+
+@graph
+def reference_variable_updated_in_a_branch(tf, x, n):
+    total = tf.Variable(tf.zeros([3]), use_resource=False)
+    with tf.control_dependencies([total.initializer]):
+        update = tf.cond(n > 0, lambda: tf.assign_add(total, x), lambda: tf.assign_sub(total, x))
+    with tf.control_dependencies([update]):
+        return [total.read_value()]
+
+
+@graph
+def fetch_from_inside_a_branch(tf, x, n):
+    return [tf.raw_ops.Switch(data=x, pred=n > 0)[1] * 2]
+
+
+@graph
+def merge_index(tf, x, n):
+    no, yes = tf.raw_ops.Switch(data=x, pred=n > 0)
+    return list(tf.raw_ops.Merge(inputs=[yes * 2, no]))
+
+
+def outcome(errors, run, *args):
+    with contextlib.suppress(errors.InvalidArgumentError):
+        return plain(list(run(*args)))
+    return "InvalidArgumentError"
+
+
+@pytest.mark.parametrize("build", GRAPHS)
+def test_graph(build, recorded, tmp_path):
+    def in_tensorflow(tensorflow):
+        tf = tensorflow.compat.v1
+        tf.disable_control_flow_v2()
+        with tf.Graph().as_default() as made, tf.Session() as session:
+            x, n = tf.placeholder(tf.float32, [None], "x"), tf.placeholder(tf.int32, [], "n")
+            outputs = [tf.identity(y) for y in build(tf, x, n)]
+            runs = [outcome(tf.errors, session.run, outputs, {x: a, n: b}) for a, b in FEEDS]
+        tf.enable_control_flow_v2()
+        return made.as_graph_def().SerializeToString(), [y.name for y in outputs], runs
+
+    data, names, want = recorded(in_tensorflow)
+    (tmp_path / "graph.pb").write_bytes(data.item())
+    model = jtf.load(tmp_path / "graph.pb", inputs=["x", "n"], outputs=names)
+    got = [outcome(jtf.errors, lambda *f: model(*f).values(), x, np.int32(n)) for x, n in FEEDS]
+    assert_same(got, want)
