@@ -27,6 +27,7 @@ from jtf.ops.declare import (
 )
 from jtf.ops.nn.bias import along_channels, channel_axis, other_axes
 from jtf.ops.nn.softmax import without_gradient
+from jtf.ops.nn.windows import only_format_2d
 
 _Format = Literal["NHWC", "NCHW", "NDHWC", "NCDHW"]
 _FLOAT32 = types(dt.float32)
@@ -156,7 +157,9 @@ def _declare(version: str, statistic: str, **declared: Any) -> None:
         return ", ".join(f"{name}: {statistic}" for name in names.split())
 
     reserves = [f"reserve_space_{number}" for number in range(1, 6)]
-    count = 3 if version == "V3" else 2
+    count, forward, backward = 3, fused_batch_norm, fused_batch_norm_grad
+    if version != "V3":
+        count, forward, backward = 2, only_format_2d(forward), only_format_2d(backward)
     saved, spare = " ".join(reserves[:count]), " ".join(reserves[count : count + 2])
     op(
         f"FusedBatchNorm{version}(x: T, {typed('scale offset mean variance')})"
@@ -164,13 +167,13 @@ def _declare(version: str, statistic: str, **declared: Any) -> None:
         runs=PORTABLE,
         fixed={"output_count": 3 + count},
         **declared,
-    )(fused_batch_norm)
+    )(forward)
     op(
         f"FusedBatchNormGrad{version}(y_backprop: T, x: T, scale: {'float32' if version else 'T'},"
         f" {typed(saved)}) -> x_backprop: T, {typed(f'scale_backprop offset_backprop {spare}')}",
         runs=PORTABLE,
         **(declared | {"U": _FLOAT32} if version else declared),
-    )(fused_batch_norm_grad)
+    )(backward)
 
 
 _declare("", "T", T=_FLOAT32)

@@ -84,7 +84,7 @@ def fused_matmul(
     "_FusedConv2D(input: T, filter: T, args: TArgs, host_args: num_host_args*float32) -> output: T",
     fixed={"convolver": PLAIN},
     kernel_types={"T": FLOAT},
-    T=FLOAT | types(dt.int8, dt.qint8),
+    T=FLOAT - types(dt.bfloat16) | types(dt.int8, dt.qint8),
     TArgs=ANY.listed(),
     num_host_args=0,
 )

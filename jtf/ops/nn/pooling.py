@@ -32,6 +32,7 @@ from jtf.ops.nn.windows import (
     PaddingOrExplicit,
     Shape,
     add_patches,
+    only_format_2d,
     patches,
     require_shape,
     tap_sources,
@@ -242,6 +243,7 @@ _SINGLE = HALF | types(dt.float32)
 _SEEN = "orig_input: T, orig_output: T, grad: T"
 _WINDOW = "ksize: static int32, strides: static int32"
 _SHAPE = "orig_input_shape: static int32, grad: T"
+_GRADIENT_V2 = only_format_2d(pooling_with_window_inputs)
 _FIRST, _SECOND = Pooling.max_gradient, Pooling.max_second_gradient
 
 _declare("AvgPool(value: T)", pooling_2d, Pooling.average, T=FLOAT)
@@ -251,8 +253,8 @@ _declare(f"AvgPool3DGrad({_SHAPE})", pooling_3d, Pooling.average_gradient, T=FLO
 _declare("MaxPool(input: T)", padded_pooling, Pooling.max, T=_POOLED)
 _declare(f"MaxPoolV2(input: T, {_WINDOW})", pooling_with_window_inputs, Pooling.max, T=_POOLED)
 _declare("MaxPool3D(input: T)", pooling_3d, Pooling.max, T=_SINGLE)
-_declare(f"MaxPoolGrad({_SEEN})", padded_pooling, _FIRST, T=_REAL)
-_declare(f"MaxPoolGradV2({_SEEN}, {_WINDOW})", pooling_with_window_inputs, _FIRST, T=_REAL)
+_declare(f"MaxPoolGrad({_SEEN})", only_format_2d(padded_pooling), _FIRST, T=_REAL)
+_declare(f"MaxPoolGradV2({_SEEN}, {_WINDOW})", _GRADIENT_V2, _FIRST, T=_REAL)
 _declare(
     "MaxPool3DGrad(orig_input: TInput, orig_output: TInput, grad: T)",
     pooling_3d,
@@ -261,5 +263,5 @@ _declare(
     TInput=_SINGLE.default(dt.float32),
 )
 _declare(f"MaxPoolGradGrad({_SEEN})", pooling_2d, _SECOND, T=REAL)
-_declare(f"MaxPoolGradGradV2({_SEEN}, {_WINDOW})", pooling_with_window_inputs, _SECOND, T=REAL)
+_declare(f"MaxPoolGradGradV2({_SEEN}, {_WINDOW})", _GRADIENT_V2, _SECOND, T=REAL)
 _declare(f"MaxPool3DGradGrad({_SEEN})", pooling_3d, _SECOND, T=REAL)

@@ -1,7 +1,9 @@
 """Sliding windows over channels-last arrays, as convolution, pooling and patch ops share them."""
 
+import functools
+import inspect
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -18,6 +20,16 @@ Padding = Literal["SAME", "VALID"]
 PaddingOrExplicit = Literal["SAME", "VALID", "EXPLICIT"]
 Format2D = Literal["NHWC", "NCHW"]
 Format3D = Literal["NDHWC", "NCDHW"]
+
+
+def only_format_2d(body: Callable[..., Any]) -> Callable[..., Any]:
+    """The same body, for a version of its op whose `data_format` is only NHWC or NCHW."""
+    signature = inspect.signature(body)
+    parameters = dict(signature.parameters)
+    parameters["data_format"] = parameters["data_format"].replace(annotation=Format2D)
+    narrower: Any = functools.wraps(body)(lambda *inputs, **attrs: body(*inputs, **attrs))
+    narrower.__signature__ = signature.replace(parameters=list(parameters.values()))
+    return narrower
 
 
 @dataclass(frozen=True)
