@@ -1,4 +1,4 @@
-"""Compiled CPU code, kept between processes. A cache that is damaged or read-only is only slower."""
+"""Compiled CPU code, kept between processes. A damaged or read-only cache is only slower."""
 
 import contextlib
 import hashlib

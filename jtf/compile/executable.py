@@ -17,7 +17,7 @@ from jtf.core.graph import Value
 from jtf.core.resources import STATE_LOCK, Cell
 
 _LARGEST_EMBEDDED = 16
-"""In elements. XLA can simplify with a small constant, and only compiles slower with a large one."""
+"""In elements. XLA can simplify with a small constant; a large one only slows it down."""
 
 
 def is_numeric(value: Any) -> bool:

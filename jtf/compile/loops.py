@@ -103,7 +103,7 @@ class _Loop:
                 {s: self._widened(s, value, after.values[s]) for s, value in carry.values.items()},
                 {i: common_form(value, after.state.get(i, value)) for i, value in state.items()},
             )
-            if described(widened) == described(carry):
+            if jax.tree.flatten(described(widened)) == jax.tree.flatten(described(carry)):
                 return carry, staged
             carry = widened
         raise NotCompilable("what it carries keeps changing shape")

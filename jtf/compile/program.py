@@ -28,7 +28,7 @@ def program_for(function: Function) -> Runner:
     """Runs the function on arrays. It keeps none of them, and what it returns shares no memory."""
     program = function.derived.get(generation[0])
     if program is None:
-        program = function.derived[generation[0]] = Program(_region(function)).entry()
+        program = function.derived[generation[0]] = Program(_region(function), Hints()).entry()
     return program
 
 
@@ -81,7 +81,7 @@ class Program:
     """A `patient` program leaves compiling until shapes repeat. None for `hints` never clusters."""
 
     def __init__(
-        self, region: Region, hints: Hints | None = Hints(), patient: bool = False
+        self, region: Region, hints: Hints | None, patient: bool = False
     ) -> None:
         self.region, self.hints = region, hints
         self.device_type = default_device_type()

@@ -28,7 +28,7 @@ class Staged:
 
         closed = jax.make_jaxpr(traced_leaves)(*described(examples))
         self.jaxpr, self.consts = closed.jaxpr, closed.consts
-        outside = {var: c for var, c in zip(self.jaxpr.constvars, self.consts)}
+        outside = dict(zip(self.jaxpr.constvars, self.consts))
         for place, var in zip(self.places, self.jaxpr.outvars):
             if isinstance(var, Literal):
                 self.leaves[place] = np.asarray(var.val, var.aval.dtype)

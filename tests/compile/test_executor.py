@@ -9,7 +9,6 @@ import pytest
 
 import jtf as tf
 from jtf.compile import backends, disk_cache
-from jtf.compile.cluster import Cluster
 from jtf.compile.program import program_for
 from jtf.core import registry
 from jtf.errors import InvalidArgumentError
@@ -95,21 +94,32 @@ def test_updates_from_many_threads_are_not_lost():
     assert total.numpy() == 400
 
 
-def test_a_recurrent_network_is_one_cluster():
+def test_a_recurrent_network_and_its_gradient_compile_to_loops(compiles):
     def network(x):
-        step = lambda h, row: tf.tanh(row @ normal(3, 4) + h @ normal(4, 4))  # noqa: E731
+        step = lambda h, row: tf.tanh(row @ w + h @ u)  # noqa: E731
         return tf.scan(step, x, tf.zeros([tf.shape(x)[1], 4]))
 
-    assert isinstance(compiled(network, tf.TensorSpec([None, None, 3])), Cluster)
+    def gradient(x):
+        with tf.GradientTape() as tape:
+            tape.watch(x)
+            y = network(x)
+        return tape.gradient(y, x)
+
+    w, u, x = normal(3, 4), normal(4, 4) / 4, normal(20, 2, 3)
+    for function, loops in ((network, 1), (gradient, 2)):
+        want = plain(function(tf.constant(x)))
+        compiles.clear()
+        assert_same(compiled(function, tf.TensorSpec([None, None, 3]))([x]), [want])
+        assert compiles[-1][0].as_text().count("stablehlo.while") == loops
 
 
 def test_a_long_chain_needs_no_recursion():
     def chain(x):
-        for _ in range(1500):
-            x = tf.raw_ops.AddV2(x=x, y=x[:]) if _ == 0 else tf.raw_ops.Neg(x=x)
+        for _ in range(1501):
+            x = -x
         return x
 
-    assert tf.function(chain, autograph=False)(f32([1])) == -2
+    assert tf.function(chain, autograph=False)(f32([1])) == -1
 
 
 @program(traced=True)

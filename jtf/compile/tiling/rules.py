@@ -23,9 +23,9 @@ def marks_of(site: Site) -> list[Mark]:
     op = site.node.op
     if op == "IdentityN":
         return list(site.marks)
-    if op in _MOVE_SIZES and all(map(is_known, site.inputs)):
-        if not any(isinstance(mark, Rows) for mark in site.marks):
-            return [Sizes(p) if p.any() else None for p in _powers(site)]
+    has_rows = any(isinstance(mark, Rows) for mark in site.marks)
+    if op in _MOVE_SIZES and not has_rows and all(map(is_known, site.inputs)):
+        return [Sizes(p) if p.any() else None for p in _powers(site)]
     need(op in RULES)
     mark = RULES[op](site)
     # The other outputs of batch norm are its statistics, which in inference are given.
@@ -132,7 +132,7 @@ def _batch_matmul(site: Site) -> Mark:
 
 @rule("Einsum")
 def _einsum(site: Site) -> Mark:
-    """Takes a label for the rows, or an ellipsis that starts each term and covers as much in each."""
+    """An ellipsis must cover as many dimensions in each term that has one."""
     terms, result = site.node.attrs["equation"].split("->")
     terms = terms.split(",")
     hidden = {site.rank(i) - len(term) + 3 for i, term in enumerate(terms) if "..." in term}

@@ -54,7 +54,8 @@ def optional_has_value(optional: Optional) -> Array:
 
 
 @op("OptionalGetValue(optional: variant) -> components: output_types", runs=STRUCTURAL,
-    infer_shapes=lambda optional, *, output_shapes: output_shapes, output_types=ANY.listed())  # fmt: skip
+    infer_shapes=lambda optional, *, output_shapes: output_shapes,
+    output_types=ANY.listed())  # fmt: skip
 def optional_get_value(
     optional: Optional, *, output_types: Sequence[DType], output_shapes: Sequence[TensorShape]
 ) -> list[Any]:
