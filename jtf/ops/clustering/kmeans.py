@@ -56,11 +56,15 @@ def kmeans_plus_plus(
     tries = 1 + (int(retries) if retries >= 0 else 2 + int(math.log(count)))
     random, squares = SimplePhilox(_state(seed)), _half_squares(points)
     distances = np.full(len(points), np.inf, np.float32)
+    coordinates = np.ascontiguousarray(points.T)
     chosen: list[int] = []
     for _ in range(count):
         totals = np.cumsum(distances)
         drawn = [_draw(random, totals, chosen) for _ in range(tries)]
-        outcomes = np.minimum(distances, squares - points[drawn] @ points.T + squares[drawn, None])
+        outcomes = np.einsum("td,dn->tn", -points[drawn], coordinates)
+        outcomes += squares
+        outcomes += squares[drawn, None]
+        np.minimum(outcomes, distances, out=outcomes)
         best = np.argmin(outcomes.sum(axis=1))
         distances = outcomes[best]
         chosen.append(drawn[best])

@@ -1,7 +1,7 @@
 """Non-maximum suppression for one class. It compiles when the result is padded to a fixed size."""
 
 from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -12,16 +12,16 @@ from jtf.ops.declare import (
     Array,
     TensorShape,
     check,
+    context,
     dt,
     kernel,
     no_gradient,
     op,
     require,
-    xp,
 )
-from jtf.ops.image.common import HALF_OR_SINGLE, loop, put
+from jtf.ops.image.common import HALF_OR_SINGLE
 from jtf.ops.image.overlap import extents, intersection_over_union
-from jtf.ops.quantization.exact import held, rounded
+from jtf.ops.image.soft_suppression import select_stepwise
 
 Conflicts = Callable[[np.ndarray, np.ndarray], np.ndarray]
 """For each of some candidates, whether each of some kept boxes would suppress it."""
@@ -169,45 +169,18 @@ def suppress_with_overlaps(
     return _keep_greedily(scores, floor, limit, lambda a, b: overlaps[a[:, None], b] > most)
 
 
-class _Progress(NamedTuple):
-    scores: Array
-    """What is left of each score, or -inf once a box is kept or dropped."""
-    kept: Array
-    kept_scores: Array
-    found: Array
-
-
 @kernel("NonMaxSuppressionV5", runs=PORTABLE, pad_to_max_output_size=[True])
 def suppress_padded(
     boxes: Array, scores: Array, max_output_size: np.ndarray, iou: Array, floor: Array, sigma: Array
 ) -> tuple[Array, Array, Array]:
-    """Keeps the best box and decays (or, if `sigma` is 0, drops) those it overlaps, repeatedly."""
     limit = _validated_limit(boxes, scores, max_output_size, iou, floor)
     require_rank(sigma, 0, "soft_nms_sigma")
     check(sigma >= 0, "soft_nms_sigma {} is negative", sigma)
-    scores, iou, floor, sigma, places = map(held, (scores, iou, floor, sigma, extents(boxes)))
-    dtype, is_soft = scores.dtype, sigma > 0
-    gone = dtype.type(-np.inf)
-    decay = xp.where(is_soft, -0.5 / sigma, dtype.type(0))
-
-    def step(state: _Progress) -> _Progress:
-        # Decay raises a negative score, but TensorFlow still visits those in their first order.
-        best = xp.argmax(xp.where((scores < 0) & (state.scores > gone), scores, state.scores))
-        overlap = rounded(intersection_over_union(places, places[:, best]).astype(dtype))
-        left = state.scores * xp.exp(rounded(decay * overlap) * overlap)
-        stays = (left > floor) & (is_soft | ~(overlap > iou))
-        return _Progress(
-            put(xp.where(stays, left, gone), best, gone),
-            put(state.kept, state.found, best.astype(np.int32)),
-            put(state.kept_scores, state.found, state.scores[best]),
-            state.found + 1,
-        )
-
-    live = xp.where(scores > floor, scores, gone)
-    state = _Progress(live, xp.zeros(limit, np.int32), xp.zeros(limit, dtype), np.int32(0))
-    if limit and len(boxes):
-        state = loop(lambda now: (now.found < limit) & xp.any(now.scores > gone), step, state)
-    return state.kept, state.kept_scores, state.found
+    if context().tracing or sigma > 0:
+        return select_stepwise(boxes, scores, limit, iou, floor, sigma)
+    kept = suppress_v3(boxes, scores, max_output_size, iou, floor)
+    padding = 0, limit - len(kept)
+    return np.pad(kept, padding), np.pad(scores[kept], padding), np.int32(len(kept))
 
 
 @op(
@@ -228,9 +201,6 @@ def suppress_v5(
     *,
     pad_to_max_output_size: bool = False,
 ) -> tuple[Array, Array, Array]:
-    if sigma.ndim == 0 and sigma == 0:
-        kept = suppress_v3(boxes, scores, max_output_size, iou, floor)
-        return kept, scores[kept], np.int32(len(kept))
     limit = np.minimum(max_output_size, scores.size)
     kept, kept_scores, found = suppress_padded(boxes, scores, limit, iou, floor, sigma)
     return kept[:found], kept_scores[:found], found

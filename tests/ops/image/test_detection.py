@@ -4,6 +4,7 @@ from tests.harness import Case, f32, i32, i64, normal, op_tests, program
 
 BOXES, SCORES = normal(300, 4), normal(300)
 LIMITS = {"iou_threshold": f32(0.3), "score_threshold": f32(-0.5)}
+MANY = np.random.RandomState(0).normal(size=(5000, 4)).astype(np.float32)
 CLASS_SCORES = normal(2, 20, 3)
 IMAGES = normal(2, 6, 7, 3)
 OUTLINES = normal(2, 12, 2).repeat(2, -1) * 0.3 + f32([0.1, 0.1, 0.8, 0.9])
@@ -47,6 +48,24 @@ test_suppression = op_tests(
         "bad scores": suppress("V3", scores=SCORES[:5], **LIMITS),
         "v4": suppress("V4", **LIMITS),
         "v4 padded": suppress("V4", 200, pad_to_max_output_size=True, **LIMITS),
+        "v5 of many": suppress(
+            "V5",
+            9,
+            MANY,
+            MANY[:, 0].round(1),
+            soft_nms_sigma=f32(0.5),
+            pad_to_max_output_size=True,
+            **LIMITS,
+        ),
+        "v4 of many alike": suppress(
+            "V4",
+            30,
+            MANY,
+            MANY[:, 0],
+            pad_to_max_output_size=True,
+            iou_threshold=f32(0),
+            score_threshold=f32(-9),
+        ),
         "v5 hard": suppress("V5", soft_nms_sigma=f32(0), **LIMITS),
         "v5 soft": suppress("V5", 400, BOXES[:30], SCORES[:30], soft_nms_sigma=f32(0.5), **LIMITS),
         "v5 padded": suppress("V5", soft_nms_sigma=f32(0.5), pad_to_max_output_size=True, **LIMITS),
