@@ -107,7 +107,7 @@ def combined_suppression(
     size = min(int(total), int(per_class) * classes) if pad_per_class else int(total)
 
     def detect(image: tuple[Array, Array]) -> tuple[Array, Array]:
-        return _detect(*map(held, image), int(per_class), size, held(iou), held(floor))
+        return _detect(held(image[0]), held(image[1]), int(per_class), size, held(iou), held(floor))
 
     if scores.size == 0:
         found, valid = xp.zeros((batch, size, 6), np.float32), xp.zeros(batch, np.int32)
