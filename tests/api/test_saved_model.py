@@ -119,6 +119,29 @@ def test_every_kind_of_mutable_table(tf, tmp_path):
     assert plain(tf, tf.saved_model.load(str(tmp_path)).find([3, 4])) == [[[1, 2], [0, 0]]] * 2
 
 
+def test_gradients_through_a_loop(tf, tmp_path):
+    module, spec = jtf.Module(), [jtf.TensorSpec([], jtf.int32)]
+    module.w = jtf.Variable(2.0)
+
+    def power(n):
+        y, steps = 1.0, 10
+        for _ in jtf.range(n):
+            y, steps = y * module.w, steps + 1
+        return y
+
+    def slope(n):
+        with jtf.GradientTape() as tape:
+            y = module.power(n)
+        return tape.gradient(y, module.w)
+
+    module.power, module.slope = (jtf.function(f, input_signature=spec) for f in (power, slope))
+    jtf.saved_model.save(module, tmp_path)
+    loaded = tf.saved_model.load(str(tmp_path))
+    with tf.GradientTape() as tape:
+        y = loaded.power(5)
+    assert plain(tf, [y, tape.gradient(y, loaded.w), loaded.slope(5)]) == [32, 80, 80]
+
+
 def test_refuses_what_tensorflow_could_not_run(tmp_path):
     module, spec = jtf.Module(), [jtf.TensorSpec([])]
     with pytest.raises(ValueError, match="input_signature"):

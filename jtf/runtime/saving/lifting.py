@@ -22,6 +22,7 @@ from jtf.formats.graphs.order import TF1_CONTROL_FLOW
 from jtf.ops.lookup.tables import Table
 from jtf.ops.python import Captured
 from jtf.runtime.objects.tracking import Asset
+from jtf.runtime.saving.loops import ADDED_PORTS, needs_counter, with_counter
 
 Capture = VariableCell | Table | Asset
 
@@ -89,7 +90,7 @@ class Lifter:
         order = _Order()
 
         def renewed(values: Sequence[Value]) -> list[Value]:
-            return [Value(new[node], port) for node, port in values]
+            return [Value(new[n], port + ADDED_PORTS * needs_counter(n)) for n, port in values]
 
         def kept(nodes: Sequence[Node]) -> list[Node]:
             return [new[node] for node in nodes if node in new and new[node].op != ARGUMENT]
@@ -102,6 +103,8 @@ class Lifter:
             effects = effects_of(node) if registry.is_registered(node.op) else Effect.NONE
             controls = tuple(dict.fromkeys([*kept(node.controls), *order.before(effects)]))
             new[node] = node.replace(controls=controls, device="", own=None, **changes)
+            if needs_counter(node):
+                new[node] = with_counter(new[node])
             order.add(new[node], effects)
         extra = list(handles.values())
         outputs = renewed(function.outputs) + (extra if returns_them else [])

@@ -41,14 +41,14 @@ def test_restores_from_the_old_format():
 
 @pytest.mark.parametrize("reader", ["jtf", "tensorflow"])
 def test_saves_in_the_old_format(tmp_path, reader):
-    load_variable = pytest.importorskip(reader).train.load_variable
+    restore = pytest.importorskip(reader).raw_ops.Restore
     values = {"e": EMBEDDING, "i": np.int64([2**40]), "c": np.complex64([1j]), "b": np.array(True)}
     raw.Save(filename=f"{tmp_path}/whole", tensor_names=[*values], data=[*values.values()])
     for name, value in values.items():
-        np.testing.assert_array_equal(load_variable(f"{tmp_path}/whole", name), value)
+        found = restore(file_pattern=f"{tmp_path}/whole", tensor_name=name, dt=value.dtype)
+        np.testing.assert_array_equal(found, value)
     halves = {"shapes_and_slices": ["6 2 0,4:-", "6 2 4,2:-"], "data": np.split(EMBEDDING, [4])}
     raw.SaveSlices(filename=f"{tmp_path}/parts", tensor_names=["e", "e"], **halves)
-    restore = pytest.importorskip(reader).raw_ops.Restore
     whole = restore(file_pattern=f"{tmp_path}/parts", tensor_name="e", dt="float32")
     np.testing.assert_array_equal(whole, EMBEDDING)
 

@@ -4,6 +4,7 @@ import gc
 import json
 import random
 import shutil
+import tracemalloc
 
 import jax
 import numpy as np
@@ -155,6 +156,19 @@ def test_malformed_messages(tmp_path, load, damage):
     file.write_bytes(saved.SerializeToString())
     with pytest.raises(errors.OpError):
         load(file)
+
+
+def test_weights_are_read_without_copies(tmp_path):
+    weights = np.ones(8 << 20, np.float32)
+    jtf.saved_model.save(jtf.train.Checkpoint(w=jtf.Variable(weights, name="w")), tmp_path)
+    tracemalloc.start()
+    try:
+        model = jtf.load(tmp_path)
+        _, peak = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+    assert peak < 1.1 * weights.nbytes
+    np.testing.assert_array_equal(model.variables["w"], weights)
 
 
 def test_loading_compiles_nothing(caplog):
