@@ -1,6 +1,6 @@
 """How the functions of this package read their arguments."""
 
-from collections.abc import Callable, Sequence, Sized
+from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
 from jtf.core import dtypes as dt
@@ -19,7 +19,7 @@ def is_channels_first(data_format: str | None) -> bool:
 
 def per_dimension(value: Any, spatial: int, data_format: str | None, name: str) -> list[Any]:
     """One item for every dimension, from one for all the spatial dimensions or one for each."""
-    items = list(value) if isinstance(value, Sized) else [1 if value is None else value]
+    items = list(value) if hasattr(value, "__len__") else [1 if value is None else value]
     if len(items) == spatial + 2:
         return items
     if len(items) not in (1, spatial):
@@ -41,7 +41,7 @@ def window_attrs(
     attrs: dict[str, Any] = {"data_format": data_format, "padding": padding}
     added = 1 if spatial == 1 else 0
     if not isinstance(padding, str | bytes):
-        if spatial == 3 or any(not isinstance(p, Sized) or len(p) != 2 for p in padding):
+        if spatial == 3 or any(not isinstance(p, Collection) or len(p) != 2 for p in padding):
             raise ValueError(f"padding must be a string or, below rank 5, pairs: {padding}")
         amounts = [0, 0] * added + [amount for pair in padding for amount in pair]
         attrs |= {"padding": "EXPLICIT", "explicit_paddings": amounts}

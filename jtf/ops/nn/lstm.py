@@ -145,7 +145,7 @@ def _run(
     cell = Cell.of(wide, 3, use_peephole, order)
 
     def advance(state: Any, given: Array) -> Any:
-        step = cell.step(given, *state, forget_bias, clip)
+        step = cell.step(given, state[0], state[1], forget_bias, clip)
         return (step.cs, step.h), step
 
     live = _live_steps(length, x)
