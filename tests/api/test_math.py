@@ -134,7 +134,8 @@ def test_argument_errors(tf):
         outcome(tf.math.bincount, [1], [1], binary_output=True),
         outcome(tf.math.confusion_matrix, [3], [0], 2),
         outcome(tf.matmul, [1.0], [1.0]),
-        outcome(tf.einsum, "i,j", [1.0]),
+        outcome(tf.einsum, "i,j", f32([1])),
+        outcome(tf.einsum, "i->ii", f32([1])),
         outcome(tf.norm, [1.0], ord="fro"),
     ]
 

@@ -127,12 +127,15 @@ def _parse(equation: str, count: int) -> tuple[list[str], str]:
     stray = any("." in term.replace(_ELLIPSIS, "", 1) for term in (*terms, output))
     if stray or not _EQUATION.fullmatch(equation):
         raise ValueError(f"Cannot parse the einsum equation {equation!r}.")
-    if count > 2 and len(terms) != count:
+    if len(terms) != count:
         raise ValueError(f"The equation {equation!r} has {len(terms)} inputs, but got {count}.")
     if not arrow:
         uses = collections.Counter(left)
         once = sorted(label for label in uses if label.isalpha() and uses[label] == 1)
         output = _ELLIPSIS * (_ELLIPSIS in left) + "".join(once)
+    labels = output.replace(_ELLIPSIS, "")
+    if len(set(labels) & set(left)) != len(labels):
+        raise ValueError(f"Each output label of {equation!r} must be an input's, and appear once.")
     return terms, output
 
 

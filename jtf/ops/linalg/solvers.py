@@ -127,8 +127,13 @@ def least_squares(matrix: Array, rhs: Array, penalty: Array, *, fast: bool = Tru
 @on_matrices
 def log_determinant(matrix: Array) -> tuple[Array, Array]:
     require_square(matrix)
-    sign, log_size = jnp.linalg.slogdet(matrix)
-    return jnp.where(log_size < np.inf, sign, np.nan), log_size.astype(matrix.dtype)
+    factors, swaps, _ = lax.linalg.lu(matrix)
+    pivots, odd = diagonal_of(factors), (swaps != np.arange(matrix.shape[-1])).sum(-1) % 2 == 1
+    # LAPACK skips a zero multiplier, where elimination would make NaN of zero times infinity.
+    skipped = jnp.tril((factors == 0) & ~jnp.isfinite(factors.swapaxes(-1, -2)), -1).any(-1)
+    pivots = jnp.where(skipped, np.nan, pivots)
+    sign = jnp.sign(pivots).prod(-1)
+    return jnp.where(odd, -sign, sign), jnp.log(abs(pivots)).sum(-1).astype(matrix.dtype)
 
 
 @op("MatrixDeterminant(input: T) -> output: T", T=MATRIX)
