@@ -70,7 +70,10 @@ def _groups(x: np.ndarray) -> tuple[np.ndarray, int]:
 def _row_groups(rows: np.ndarray) -> tuple[np.ndarray, int]:
     if rows.shape[1] == 1:
         return _groups(rows[:, 0])
-    cells = _groups(rows.reshape(-1))[0].reshape(rows.shape)
+    cells, bound = _groups(rows.reshape(-1))
+    cells = cells.reshape(rows.shape)
+    if rows.shape[1] * bound.bit_length() < 63:
+        return _groups(cells @ bound ** np.arange(rows.shape[1]))
     return _groups(np.array([row.tobytes() for row in cells], object))
 
 

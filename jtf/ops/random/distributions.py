@@ -64,18 +64,16 @@ def truncated_normal(state: Array, shape: Shape, dtype: DType) -> Array:
     count, width = math.prod(shape), per_block(dtype)
     groups = -(-count // width)
 
-    def fill(position: Array, filled: Array, *slots: Array) -> tuple[Array, list[Array]]:
-        values = list(slots)
+    def fill(position: Array, filled: Array, values: Array) -> tuple[Array, list[Array]]:
         for candidate in normals_of(blocks(state, position), dtype):
-            fits = abs(candidate) < _TRUNCATION
-            values = [xp.where(filled == slot, candidate, old) for slot, old in enumerate(values)]
-            filled = filled + fits
-        return filled >= width, [position + 1, filled, *values]
+            values = xp.where(filled[:, None] == xp.arange(width), candidate[:, None], values)
+            filled = filled + (abs(candidate) < _TRUNCATION)
+        return filled >= width, [position + 1, filled, values]
 
     starts = xp.arange(groups, dtype=np.int64) * (width * _BLOCKS_PER_TRUNCATED_OUTPUT)
-    empty = [xp.zeros(groups, np.float64 if dtype is dt.float64 else np.float32)] * width
-    _, _, *slots = until_done(fill, (), (starts, xp.zeros(groups, np.int32), *empty))
-    return interleaved(slots, count).astype(dtype.numpy).reshape(shape)
+    empty = xp.zeros((groups, width), np.float64 if dtype is dt.float64 else np.float32)
+    *_, values = until_done(fill, (), (starts, xp.zeros(groups, np.int32), empty))
+    return values.reshape(-1)[:count].astype(dtype.numpy).reshape(shape)
 
 
 def full_int(state: Array, shape: Shape, dtype: DType) -> Array:

@@ -47,17 +47,21 @@ def blocks(state: Array, offsets: Array) -> Words:
         return [np.concatenate(column).reshape(offsets.shape) for column in columns]
     low, high = _counter_after(state, offsets)
     a, b, c, d = *_halves(low), *_halves(high)
-    key_low, key_high = _halves(state[2])
-    for step_low, step_high in _KEY_STEPS:
+    for key_low, key_high in xp.stack(_halves(state[2])) + _KEY_STEPS:
         (low0, high0), (low1, high1) = _halves(a * _MULTIPLIERS[0]), _halves(c * _MULTIPLIERS[1])
-        a, b = high1 ^ b ^ xp.add(key_low, step_low), low1
-        c, d = high0 ^ d ^ xp.add(key_high, step_high), low0
+        a, b, c, d = high1 ^ b ^ key_low, low1, high0 ^ d ^ key_high, low0
     return a, b, c, d
 
 
 def interleaved(columns: Sequence[Array], count: int) -> Array:
     """The first `count` of the values that blocks gave, in the order of the stream."""
-    return xp.stack(columns, axis=-1).reshape(-1)[:count]
+    if not context().tracing:
+        return np.stack(columns, axis=-1).reshape(-1)[:count]
+    # XLA vectorises selects and shares the rounds between them. A stack is ten times slower.
+    table, place = columns[0][:, None], xp.arange(len(columns))
+    for index, column in enumerate(columns[1:], start=1):
+        table = xp.where(place == index, column[:, None], table)
+    return table.reshape(-1)[:count]
 
 
 def first_blocks(state: Array, count: int, per_block: int) -> Words:

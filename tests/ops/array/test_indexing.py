@@ -138,6 +138,7 @@ SELECTION = {
     "unique nothing": Case("UniqueWithCounts", x=i32([])),
     "unique columns": Case("UniqueV2", x=i32([[1, 2, 1], [3, 3, 3]]), axis=i64([-1])),
     "unique rows": Case("UniqueWithCountsV2", x=f32([[1, 0], [2, 0], [1, 0]]), axis=i32([0])),
+    "unique wide rows": Case("UniqueV2", x=i32(MANY[:80].reshape(2, 40)[[1, 0, 1]]), axis=i32([0])),
     "difference": Case("ListDiff", x=i32([5, 1, 5, 3, 2]), y=i32([3, 1, 9])),
     "partition": Case(
         "DynamicPartition", data=normal(2, 2, 3), partitions=i32([[2, 0], [0, 2]]), num_partitions=3
