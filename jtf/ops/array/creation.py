@@ -5,6 +5,7 @@ import math
 import numpy as np
 from jax import lax
 
+from jtf.ops.array.identities import stop_gradient
 from jtf.ops.array.steps import INDEX32, as_scalar, ints, require_scalar
 from jtf.ops.common import shape_from, widened, zeros
 from jtf.ops.declare import (
@@ -89,6 +90,7 @@ def linspace(start: Array, stop: Array, num: np.ndarray) -> Array:
     for name, value in {"start": start, "stop": stop, "num": num}.items():
         require_scalar(value, name)
     require(num > 0, f"LinSpace requires num > 0, but it is {num}")
+    start, stop = stop_gradient(start), stop_gradient(stop)
     if (gaps := int(num) - 1) == 0:
         return start.reshape(1)
     first = widened(start)
@@ -107,7 +109,7 @@ def one_hot(indices: Array, depth: np.ndarray, on: Array, off: Array, *, axis: i
     classes = xp.arange(int(depth), dtype=np.int32).reshape(
         int(depth), *[1] * (indices.ndim - axis)
     )
-    return xp.where(xp.expand_dims(indices, axis) == classes, on, off)
+    return stop_gradient(xp.where(xp.expand_dims(indices, axis) == classes, on, off))
 
 
 no_gradient("Empty", "ZerosLike", "OnesLike", "Range", "LinSpace", "OneHot")

@@ -144,6 +144,7 @@ def matrix_set_diag(
 
 
 _SIZES = "num_rows: static int32, num_cols: static int32"
+_body: Any
 for _body, _name, _first, _later, _output in [
     (matrix_diag, "MatrixDiag", "diagonal: T", f", {_SIZES}, padding_value: T", "output"),
     (matrix_diag_part, "MatrixDiagPart", "input: T", ", padding_value: T", "diagonal"),

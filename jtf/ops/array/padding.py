@@ -1,6 +1,6 @@
 """Padding with a constant or with a reflection."""
 
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 from jax import lax
@@ -42,9 +42,11 @@ def pad_v2(x: Array, paddings: np.ndarray, value: Array) -> Array:
     require_scalar(value, "constant_values")
     margins = margins_from(paddings, x.ndim)
     if context().tracing:
-        return lax.pad(x, lax.stop_gradient(value), [(*pair, 0) for pair in margins])
+        return lax.pad(x, lax.stop_gradient(value), [(low, high, 0) for low, high in margins])
     padded = np.full([size + sum(pair) for size, pair in zip(x.shape, margins)], value, x.dtype)
-    inside = [slice(before, before + size) for size, (before, _) in zip(x.shape, margins)]
+    inside: list[Any] = [
+        slice(before, before + size) for size, (before, _) in zip(x.shape, margins)
+    ]
     padded[(*inside, ...)] = x
     return padded
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -35,10 +36,10 @@ KEYED = "key: uint64, counter: uint64, alg: known int32"
 Sampler = Callable[[Array, tuple[int, ...], DType], Array]
 
 
-def stateful_op(spec: str, **declared: object) -> Callable[[Callable[..., Array]], Array]:
+def stateful_op(spec: str, **declared: Any) -> Callable[[Callable[..., Array]], Any]:
     """Declares an op that has `seed` and `seed2` attributes, and gets its Stream as `own`."""
-    traits: dict = {"runs": PORTABLE, "effects": Effect.RANDOM, "owns": own_stream}
-    return op(spec, **(traits | {"seed": 0, "seed2": 0} | declared))
+    traits: dict[str, Any] = {"runs": PORTABLE, "effects": Effect.RANDOM, "owns": own_stream}
+    return op(spec, seed=0, seed2=0, **(traits | declared))
 
 
 def sample_shape(shape: np.ndarray) -> tuple[int, ...]:

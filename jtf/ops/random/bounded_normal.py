@@ -96,7 +96,7 @@ def _standardized(state: Array, lows: Array, highs: Array, samples: int, valid: 
     def unfinished(carry: tuple[Array, ...]) -> Array:
         return valid & (carry[1] < total) & (carry[2] < _MOST_ATTEMPTS)
 
-    start = (*[np.int64(0)] * 3, jnp.zeros(total, dtype.numpy))
+    start: tuple[Array, ...] = (*[np.int64(0)] * 3, jnp.zeros(total, dtype.numpy))
     _, filled, _, result = lax.while_loop(unfinished, step, start)
     check(filled == total, "the truncated normal sampler accepted no sample", error=InternalError)
     return result.reshape(len(lows), samples)

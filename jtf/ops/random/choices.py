@@ -6,6 +6,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
+from jtf.ops.array.identities import stop_gradient
 from jtf.ops.array.scattering import scatter_rows
 from jtf.ops.array.steps import require_scalar, take
 from jtf.ops.common import require_rank
@@ -106,6 +107,7 @@ def _has_order(value: Array) -> bool:
 
 @stateful_op("RandomShuffle(value: T) -> output: T", runs=STRUCTURAL, T=ANY)
 def random_shuffle(value: Array, *, own: Stream) -> Array:
+    value = stop_gradient(value)
     if not _has_order(value):
         return value
     return take(value, permutation(own.reserve((len(value) + 2) // 4), len(value)))
