@@ -17,7 +17,12 @@ from jtf.compile.staging import described
 Launch = Callable[[Sequence[Any], Sequence[Any]], list[Any]]
 """Takes a call's inputs, then the arrays that have been made `resident`."""
 
-_CPU_OPTIONS = {"xla_cpu_prefer_vector_width": 512, **eval(os.environ.get("XO", "{}"))}
+_CPU_OPTIONS = {
+    "xla_cpu_prefer_vector_width": 512,
+    # This pass drops barriers before fusion, which is what the tuned kernels place them for.
+    "xla_disable_hlo_passes": "cse_barrier_expander",
+    **eval(os.environ.get("XO", "{}")),
+}
 _ALIGNMENT = 64
 _SHORTEST_COMPILE_KEPT = 0.3
 """In seconds. Code from the disk cache takes a few microseconds longer to launch."""
@@ -33,6 +38,16 @@ def _with_wide_types(function: Callable[..., Any]) -> Callable[..., Any]:
             return function(*args)
 
     return call
+
+
+def _compiled_for_cpu(lowered: jax.stages.Lowered) -> jax.stages.Compiled:
+    try:
+        return lowered.compile(_CPU_OPTIONS)
+    except jax.errors.JaxRuntimeError as error:
+        if "opt-barrier" not in str(error):
+            raise
+        # A barrier from a user's JAX function is in a tiny loop, which XLA compiles another way.
+        return lowered.compile()
 
 
 class Backend:
@@ -75,7 +90,7 @@ class CpuBackend(Backend):
         run = self._loaded(entry)
         if run is None:
             start = time.perf_counter()
-            compiled = lowered.compile(_CPU_OPTIONS)
+            compiled = _compiled_for_cpu(lowered)
             if time.perf_counter() - start > _SHORTEST_COMPILE_KEPT:
                 entry.write(
                     lambda: self._client.serialize_executable(compiled.runtime_executable())

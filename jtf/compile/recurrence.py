@@ -4,6 +4,7 @@ A recurrent cell multiplies its input by a matrix at every step. That can be don
 once, which is several times more efficient.
 """
 
+import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -13,6 +14,8 @@ from jtf.compile.hoisting import needed, part, size, variables
 from jtf.compile.staging import Staged
 
 _MOST_ELEMENTS = 1 << 24
+_FEWEST_ROWS = 8
+"""With this many rows, a product is already efficient where it is."""
 
 
 def with_products_first(staged: Staged, xs: list[Any]) -> tuple[list[Any], Callable[..., Any]]:
@@ -45,4 +48,4 @@ def _products(jaxpr: Any, counters: Sequence[Any]) -> list[Any]:
         (fixed if inputs <= fixed else counted).update(equation.outvars)
         if equation.primitive.name == "dot_general" and inputs & fixed and inputs & counted:
             found.append(equation)
-    return found
+    return [each for each in found if math.prod(each.outvars[0].aval.shape[:-1]) < _FEWEST_ROWS]

@@ -11,6 +11,7 @@ import numpy as np
 from jax import lax
 
 from jtf.ops.cpu import winograd
+from jtf.ops.cpu.fusion import written_out
 from jtf.ops.declare import FLOAT, Array, kernel
 from jtf.ops.nn.convolver import PLAIN, Convolver
 from jtf.ops.nn.tunable import CONVOLUTION_KERNELS
@@ -20,13 +21,12 @@ _MOST_TERMS_FUSED = 49
 _MOST_TAPS_UNROLLED = 49
 _FEWEST_LANES = 16
 _MOST_POSITIONS_GATHERED = 200
-_LARGEST_PATCH_MATRIX = 1 << 25
 
 
 def padded(x: Array, geometry: Geometry, fill: Array = 0) -> Array:
     """Written out once. XLA would otherwise compute all that leads to it again for each tap."""
     edges = [(*pair, 0) for pair in ((0, 0), *geometry.padding, (0, 0))]
-    return lax.optimization_barrier(lax.pad(x, np.asarray(fill, x.dtype), edges))
+    return written_out(lax.pad(x, np.asarray(fill, x.dtype), edges))
 
 
 def shifted(x: Array, window: Shape, geometry: Geometry, fill: Array = 0) -> Iterator[Array]:
@@ -85,7 +85,7 @@ def forward(x: Array, w: Array, geometry: Geometry) -> Array:
         return _multiply_adds(x, w, geometry)
     if winograd.pays(x, w, geometry):
         return winograd.convolve(x, w, geometry)
-    if taps == 1 or math.prod(shape[1:-1]) <= _MOST_POSITIONS_GATHERED:
+    if taps == 1 or math.prod(shape[:-1]) <= _MOST_POSITIONS_GATHERED:
         return (_patch_matrix(x, tuple(window), geometry) @ w.reshape(-1, filters)).reshape(shape)
     return PLAIN.forward(x, w, geometry)
 
@@ -122,18 +122,11 @@ def input_gradient(dy: Array, w: Array, input_shape: Shape, geometry: Geometry) 
 
 
 def filter_gradient(x: Array, dy: Array, filter_shape: Shape, geometry: Geometry) -> Array:
-    *window, channels, filters = filter_shape
-    patch_size = dy.size // filters * math.prod(window) * x.shape[-1]
-    if math.prod(window) > _MOST_TAPS_UNROLLED:
+    """XLA's own is as good as any product of patches, unless there are groups or no patches."""
+    if geometry.groups == 1 and math.prod(filter_shape[:-2]) > 1:
         return PLAIN.filter_gradient(x, dy, filter_shape, geometry)
-    if geometry.groups > 1:
-        like = jax.ShapeDtypeStruct(filter_shape, dy.dtype)
-        return jax.linear_transpose(lambda w: forward(x, w, geometry), like)(dy)[0]
-    rows = dy.reshape(-1, filters)
-    if patch_size <= _LARGEST_PATCH_MATRIX:
-        return (_patch_matrix(x, tuple(window), geometry).T @ rows).reshape(filter_shape)
-    taps = shifted(x, tuple(window), geometry)
-    return jnp.stack([tap.reshape(-1, channels).T @ rows for tap in taps]).reshape(filter_shape)
+    like = jax.ShapeDtypeStruct(filter_shape, dy.dtype)
+    return jax.linear_transpose(lambda w: forward(x, w, geometry), like)(dy)[0]
 
 
 TUNED = Convolver(forward, input_gradient, filter_gradient)

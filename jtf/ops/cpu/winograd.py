@@ -8,6 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
+from jtf.ops.cpu.fusion import written_out
 from jtf.ops.declare import Array, context
 from jtf.ops.nn.windows import Geometry
 
@@ -73,9 +74,9 @@ def convolve(x: Array, w: Array, geometry: Geometry) -> Array:
     (top, bottom), (left, right) = geometry.padding
     edges = (0, 0), (top, bottom + rows * m - height), (left, right + columns * m - width), (0, 0)
     # Each stage is written out, since the next one reads it several times.
-    x = lax.optimization_barrier(jnp.pad(x, edges))
-    x = lax.optimization_barrier(_combined(of_input, _windows(x, 1, m), 0))
-    x = lax.optimization_barrier(_combined(of_input, _windows(x, 3, m), 0))
+    x = written_out(jnp.pad(x, edges))
+    x = written_out(_combined(of_input, _windows(x, 1, m), 0))
+    x = written_out(_combined(of_input, _windows(x, 3, m), 0))
     both = np.einsum("ai,bj->baij", of_filter, of_filter).reshape(n * n, 9).astype(np.float32)
     filters = (both @ w.reshape(9, -1)).reshape(n * n, *w.shape[2:])
     products = x.reshape(n * n, -1, x.shape[-1]) @ filters
@@ -84,6 +85,6 @@ def convolve(x: Array, w: Array, geometry: Geometry) -> Array:
     witnesses = products[n + 1] if min(top, bottom, left, right) else products
     context().speculate(jnp.isfinite(witnesses.sum()))
     y = products.reshape(n, n, -1, rows, columns, w.shape[-1])
-    y = lax.optimization_barrier(_combined(of_output, list(y), 4))
+    y = written_out(_combined(of_output, list(y), 4))
     y = _combined(of_output, list(y), 2)
     return y.reshape(-1, rows * m, columns * m, w.shape[-1])[:, :height, :width]
