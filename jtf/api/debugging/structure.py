@@ -70,7 +70,7 @@ def assert_scalar(tensor: TensorLike, message: Message = None, name: Name = None
 
 def _sizes_wanted(spec: Any) -> tuple[list[Any], bool]:
     """The sizes or symbols, and whether more axes may come before them."""
-    items = list(spec.dims if isinstance(spec, TensorShape) else spec)
+    items = list(spec)
     is_open = [item is Ellipsis or (isinstance(item, str) and item == "*") for item in items]
     if any(is_open[1:]):
         raise ValueError("`...` or `*` may only come first in a shape.")

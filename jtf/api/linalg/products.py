@@ -93,11 +93,11 @@ def _as_matrix(x: Operand, axes: Any, contracted_first: bool) -> tuple[Operand, 
     known, rank = static_value(axes), rank_of(x)
     if known is not None and x.shape.is_fully_defined():
         contracted = [axis + rank if axis < 0 else axis for axis in known.tolist()]
-        free = [axis for axis in range(rank) if axis not in contracted]
+        free: Any = [axis for axis in range(rank) if axis not in contracted]
         groups = (contracted, free) if contracted_first else (free, contracted)
-        order = np.int32(groups[0] + groups[1])
+        order = np.array(groups[0] + groups[1], np.int32)
         sizes = [math.prod(x.shape[axis] for axis in group) for group in groups]
-        free_sizes = np.int32([x.shape[axis] for axis in free])
+        free_sizes = np.array([x.shape[axis] for axis in free], np.int32)
     else:
         contracted, shape = raw.FloorMod(axes, rank), raw.Shape(x)
         if known is not None and isinstance(rank, int):

@@ -87,7 +87,8 @@ def svd(
 ) -> tuple[Array, Array, Array]:
     if not compute_uv:
         values = lax.linalg.svd(matrix, full_matrices=False, compute_uv=False)
-        return values.astype(matrix.dtype), *[jnp.zeros((), matrix.dtype)] * 2
+        unused = jnp.zeros((), matrix.dtype)
+        return values.astype(matrix.dtype), unused, unused
     is_square = matrix.shape[-1] == matrix.shape[-2]
     u, values, vh = lax.linalg.svd(matrix, full_matrices=full_matrices and not is_square)
     return values.astype(matrix.dtype), u, adjoint(vh)

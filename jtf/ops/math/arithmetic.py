@@ -34,7 +34,7 @@ from jtf.ops.declare import (
     types,
     xp,
 )
-from jtf.ops.math.rows import INEXACT, binary, broadcast_gradient, portable, with_tangents
+from jtf.ops.math.rows import INEXACT, Body, binary, broadcast_gradient, portable, with_tangents
 
 _LARGEST_UNROLLED_POWER = 8
 
@@ -139,7 +139,7 @@ def _log_or_zero(x: Array) -> Array:
     return xp.log(xp.where(x != 0 if x.dtype.kind == "c" else x > 0, x, 1))
 
 
-_general_power = with_tangents(
+_general_power: Body = with_tangents(
     portable("power"),
     lambda t, x, y, z: t * (y * _general_power(x, y - 1)),
     lambda t, x, y, z: t * (z * _log_or_zero(x)),

@@ -1,6 +1,7 @@
 """Finding the bin that a value falls in, and counting the values in each."""
 
 from collections.abc import Sequence
+from typing import Literal
 
 import jax
 import numpy as np
@@ -25,6 +26,7 @@ from jtf.ops.declare import (
 from jtf.ops.math.division import exact_divide
 from jtf.ops.math.grouping import combine_rows, count_ids, size_from
 
+_Side = Literal["left", "right"]
 _COUNTABLE = INDEX | types(dt.float32, dt.float64)
 _POSITION = INDEX.default(dt.int32)
 _MOST_EDGES_TO_COMPARE = 32
@@ -84,7 +86,7 @@ def histogram(values: Array, value_range: Array, nbins: np.ndarray, *, dtype: DT
     return count_ids(positions.astype(np.int64), bins, dtype.numpy)
 
 
-def _insertion_points(edges: Array, values: Array, side: str) -> Array:
+def _insertion_points(edges: Array, values: Array, side: _Side) -> Array:
     """Searches one sorted vector. NaN is neither less nor greater than any edge."""
     if not context().tracing:
         found = np.searchsorted(edges, values, side)
@@ -109,7 +111,7 @@ def bucketize(x: Array, *, boundaries: Sequence[float]) -> Array:
     out_type=_POSITION, kernel_types={"T": REAL}, fixed={"side": "left"})  # fmt: skip
 @op("UpperBound(sorted_inputs: T, values: T) -> output: out_type", runs=PORTABLE, T=ANY,
     out_type=_POSITION, kernel_types={"T": REAL}, fixed={"side": "right"})  # fmt: skip
-def search_rows(edges: Array, values: Array, *, out_type: DType, side: str) -> Array:
+def search_rows(edges: Array, values: Array, *, out_type: DType, side: _Side) -> Array:
     require_rank(edges, 2, "sorted_inputs")
     require_rank(values, 2, "values")
     require(len(edges) == len(values), "sorted_inputs and values must have equally many rows")

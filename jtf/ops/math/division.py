@@ -103,7 +103,7 @@ def _zero_where(operand: int, body: Body) -> Body:
     return lambda *operands: xp.where(operands[operand] == 0, 0, body(*operands))
 
 
-divide_no_nan = with_tangents(
+divide_no_nan: Body = with_tangents(
     _zero_where(1, exact_divide),
     lambda t, x, y, z: xp.where(y == 0, 0, t / xp.where(y == 0, 1, y)),
     lambda t, x, y, z: t * -divide_no_nan(z, y),
@@ -113,7 +113,7 @@ _multiply_no_nan = with_tangents(
     lambda t, x, y, z: xp.where(y == 0, 0, t * y),
     lambda t, x, y, z: t * x,
 )
-_xdivy = with_tangents(
+_xdivy: Body = with_tangents(
     _zero_where(0, exact_divide),
     lambda t, x, y, z: t * _xdivy((x != 0).astype(x.dtype), y),
     lambda t, x, y, z: t * _xdivy(-x, y * y),

@@ -71,8 +71,8 @@ def top_k(x: Array, k: int, largest: bool = True) -> tuple[Array, Array]:
         # XLA would rank 0 above -0.
         _, positions = lax.top_k(lax.stop_gradient(xp.where(keys == 0, 0, keys)), k)
         return jnp.take_along_axis(x, positions, -1, mode="promise_in_bounds"), positions
-    positions = _smallest_positions(_reversed_order(keys), k)
-    return np.take_along_axis(x, positions, -1), positions.astype(np.int32)
+    found = _smallest_positions(_reversed_order(keys), k)
+    return np.take_along_axis(x, found, -1), found.astype(np.int32)
 
 
 @op("TopK(input: T) -> values: T, indices: int32", runs=PORTABLE, T=REAL)

@@ -50,7 +50,7 @@ def _extreme(x: Array, axis: Axes, keepdims: bool, largest: bool) -> Array:
     is_integer = x.dtype.kind in "iu"
     initial = (finite_limits(x.dtype) if is_integer else (-np.inf, np.inf))[not largest]
     if isinstance(x, np.ndarray | np.generic):
-        reduce = np.maximum.reduce if largest else np.minimum.reduce
+        reduce: Callable[..., Array] = np.maximum.reduce if largest else np.minimum.reduce
         return reduce(x, axis, keepdims=keepdims, initial=initial)
     result = (jnp.max if largest else jnp.min)(
         x, axis, keepdims=keepdims, initial=None if x.size else initial
@@ -166,7 +166,7 @@ def _with_kept_dims(applied: Applied, reduced: Operand) -> Operand:
         return reduced
     rank = x.shape.rank
     positions = raw.Range(0, raw.Rank(x), 1) if rank is None else np.arange(rank, dtype=np.int32)
-    listed = raw.Reshape(_positive_axes(applied), np.int32([-1, 1]))
+    listed = raw.Reshape(_positive_axes(applied), np.array([-1, 1], np.int32))
     is_reduced = raw.Any(raw.Equal(listed, positions), np.int32(0))
     return raw.Reshape(reduced, raw.SelectV2(is_reduced, np.int32(1), shape_of(x)))
 
@@ -211,7 +211,7 @@ def euclidean_norm_gradient(applied: Applied, grad: Operand) -> Gradients:
 def product_gradient(applied: Applied, grad: Operand) -> Gradients:
     """Multiplies the other elements from both sides, since dividing fails at zeros."""
     x, first = applied.inputs[0], np.int32(0)
-    reduced = raw.Reshape(_positive_axes(applied), np.int32([-1]))
+    reduced = raw.Reshape(_positive_axes(applied), np.array([-1], np.int32))
     kept, _ = raw.ListDiff(raw.Range(0, raw.Rank(x), 1), reduced)
     order = raw.ConcatV2([reduced, kept], first)
     moved = raw.Transpose(x, order)

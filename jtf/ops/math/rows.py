@@ -50,7 +50,9 @@ def unary(
 ) -> None:
     """Declares `y = name(x)`. `derivative(x, y)` is dy/dx, written in ops."""
     result = options.pop("result", "T")
-    op(f"{name}(x: T) -> y: {result}", T=allowed, **{"runs": PORTABLE} | options)(body)
+    op(f"{name}(x: T) -> y: {result}", T=allowed, runs=options.pop("runs", PORTABLE), **options)(
+        body
+    )
     if derivative:
 
         @gradient(name)
@@ -63,7 +65,9 @@ def binary(
 ) -> None:
     """Declares `z = name(x, y)`, which broadcasts. For `partials`, see `broadcast_gradient`."""
     inputs, output = options.pop("inputs", "x: T, y: T"), options.pop("output", "z: T")
-    op(f"{name}({inputs}) -> {output}", T=allowed, **{"runs": PORTABLE} | options)(body)
+    op(f"{name}({inputs}) -> {output}", T=allowed, runs=options.pop("runs", PORTABLE), **options)(
+        body
+    )
     if partials:
         broadcast_gradient(name, *partials)
 

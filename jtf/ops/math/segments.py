@@ -162,7 +162,7 @@ def _spread(applied: Applied, per_segment: Operand) -> Operand:
     if len(applied.inputs) == 2:
         return raw.GatherV2(per_segment, ids, 0)
     count = raw.Cast(applied.inputs[2], DstT=dt.int64)
-    row_shape = raw.ConcatV2([np.int32([1]), shape_of(per_segment)[1:]], 0)
+    row_shape = raw.ConcatV2([np.array([1], np.int32), shape_of(per_segment)[1:]], 0)
     padding = raw.Fill(row_shape, np.zeros((), per_segment.dtype.numpy))
     rows = raw.SelectV2((ids >= 0) & (ids < count), ids, count)
     return raw.GatherV2(raw.ConcatV2([per_segment, padding], 0), rows, 0)

@@ -166,7 +166,9 @@ _declare_binary(
 )
 _declare_binary("IgammaGradA", "a: T, x: T", _lower_gamma_by_shape)
 _declare_binary("RandomGammaGrad", "alpha: T, sample: T", _sample_by_shape, output="output: T")
-_hurwitz_zeta = with_tangents(_zeta, None, lambda t, x, q, z: t * (-x * _hurwitz_zeta(x + 1, q)))
+_hurwitz_zeta: Body = with_tangents(
+    _zeta, None, lambda t, x, q, z: t * (-x * _hurwitz_zeta(x + 1, q))
+)
 _declare_binary(
     "Zeta", "x: T, q: T", _hurwitz_zeta, None, lambda grad, x, q, z: grad * -x * raw.Zeta(x + 1, q)
 )

@@ -186,7 +186,8 @@ class LinearOperatorHouseholder(Structured):
         length = products.matmul(axis, axis, adjoint_a=True)
         return x - 2 * axis * products.matmul(axis, x, adjoint_a=True) / length
 
-    _divide = _times
+    def _divide(self, rhs: Operand, adjoint: bool) -> Operand:
+        return self._times(rhs, adjoint)
 
 
 class LinearOperatorPermutation(Structured):
