@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Collection, Hashable, Sequence
+from contextlib import nullcontext
 from typing import Any
 
 import jax
@@ -50,6 +51,7 @@ class Cluster:
         ]
         self._cells = [n.own for n in nested_nodes(region.nodes) if isinstance(n.own, Cell)]
         self._writes = any(effects_of(n) & (Effect.WRITE | Effect.RANDOM) for n in region.nodes)
+        self._lock = STATE_LOCK if self._writes else nullcontext()
         may_tile = device_type == "CPU" and not self._writes and len(region.nodes) > 1
         self._tiler = Tiler(region) if may_tile else None
         self._by_shapes: dict[Hashable, Executable] = {}
@@ -80,10 +82,8 @@ class Cluster:
             key = tuple(map(_key, inputs, known))
         except NotCompilable:
             return self._fallback(None)(inputs)
-        if self._writes:
-            with STATE_LOCK:
-                result = self._run(key, inputs, known)
-        else:
+        # The caller may be tracing, as when it folds a constant. This runs now all the same.
+        with self._lock, jax.core.eval_context():
             result = self._run(key, inputs, known)
         return result(inputs) if callable(result) else result
 

@@ -136,7 +136,7 @@ class Executable:
         weights = self._weights
         if weights.epoch is Cell.epoch[0]:
             return weights.args
-        with STATE_LOCK:
+        with STATE_LOCK, jax.core.eval_context():
             if cell_signature(self._cells) != self._signature:
                 return None
             self._weights = weights = self._refreshed(self._weights)
