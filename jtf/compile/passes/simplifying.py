@@ -13,6 +13,7 @@ from jtf.core.context import truth
 from jtf.core.errors import InvalidArgumentError, ResourceExhaustedError
 from jtf.core.graph import ARGUMENT, CALL, Body, Function, Node, Value
 from jtf.core.opdef import Effect
+from jtf.formats.graphs.async_outputs import EARLY
 
 Prepare = Callable[[Function], Function]
 
@@ -22,7 +23,7 @@ CASES = frozenset({"Case", "StatelessCase"})
 WHILES = frozenset({"While", "StatelessWhile"})
 _IDENTITIES = frozenset({"Identity", "IdentityN", "RefIdentity", "PlaceholderWithDefault"})
 _NO_OPS = frozenset({"NoOp", "ControlTrigger"})
-_GRADIENT_ATTRS = ("_gradient_op_type", "_gradient_function")
+_MEANINGFUL_ATTRS = ("_gradient_op_type", "_gradient_function", EARLY)
 _MUST_RUN = Effect.WRITE | Effect.IO | Effect.ASSERT
 _DEEPEST_CALL = 100
 
@@ -85,7 +86,7 @@ class _Simplifier:
         if node.op in _NO_OPS:
             return []
         if node.op in _IDENTITIES:
-            return None if any(name in node.attrs for name in _GRADIENT_ATTRS) else inputs
+            return None if any(name in node.attrs for name in _MEANINGFUL_ATTRS) else inputs
         if node.op in CALLS:
             return self._inline(node, node.attrs["f"], inputs)
         if node.op in IFS and inputs[0].node.op == "Const":

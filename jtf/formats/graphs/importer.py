@@ -11,6 +11,7 @@ from jtf.core.graph import Attrs, Body, Function, Value, argument
 from jtf.core.opdef import Arg
 from jtf.core.resources import ResourceStore
 from jtf.core.shapes import UNKNOWN_SHAPE, TensorShape
+from jtf.formats.graphs.async_outputs import with_async_outputs_tied
 from jtf.formats.graphs.builder import Builder, blaming, value_dtype
 from jtf.formats.graphs.library import Library
 from jtf.formats.graphs.order import NodeTable, source_of, split_tensor_name
@@ -34,6 +35,7 @@ class Importer:
     def __init__(
         self, graph_def: Any, store: ResourceStore | None = None, whole: bool = False
     ) -> None:
+        graph_def = graph_def if whole else with_async_outputs_tied(graph_def)
         self.table = NodeTable(graph_def.node)
         self.library = Library(graph_def, store, whole)
         self._decoded: dict[str, tuple[str, Attrs]] = {}
