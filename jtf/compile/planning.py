@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from jtf.compile.clustering import Group, clusters
 from jtf.compile.regions import Edge, Region, needed_values, shape_derived, static_edges
+from jtf.compile.splitting import async_setting, is_worth_overlapping, split
 from jtf.compile.support import effects_of, host_reason, is_source
 from jtf.core import dtypes
 from jtf.core.context import NotCompilable
@@ -36,6 +37,10 @@ class Stage(NamedTuple):
     reason: str | None
     required: Collection[Value] = ()
     preferred: Collection[Value] = ()
+    after: Collection[int] = ()
+    """The stages that must have finished first."""
+    overlaps: bool = False
+    """Whether clusters may go on in another thread while this host op runs."""
 
 
 def plan(region: Region, device_type: str, hints: Hints) -> list[Stage]:
@@ -55,18 +60,25 @@ def plan(region: Region, device_type: str, hints: Hints) -> list[Stage]:
 
     if not (apart or any(reasons.values())):
         return [stage(region)] if nodes else []
-    groups = clusters(nodes, _Policy(nodes, reasons, apart))
+    setting = async_setting(nodes)
+    policy = _Policy(nodes, reasons, apart, loose=bool(setting))
+    groups = split(clusters(nodes, policy), policy.predecessors, setting)
     wanted = set(region.outputs)
     for group in groups:
         members = set(group.members)
         wanted.update(v for node in group.members for v in node.inputs if v.node not in members)
-    return [
-        stage(Region.around(group.members, wanted))
-        if group.kind
-        else Stage(Region(group.members, node.inputs, node.outputs), reasons[node])
-        for group in groups
-        for node in group.members[:1]
-    ]
+    index_of = {node: index for index, group in enumerate(groups) for node in group.members}
+    stages = []
+    for index, group in enumerate(groups):
+        if group.kind:
+            found = stage(Region.around(group.members, wanted))
+        else:
+            (node,) = group.members
+            alone = Region([node], node.inputs, node.outputs)
+            found = Stage(alone, reasons[node], overlaps=is_worth_overlapping(node, setting))
+        needs = {index_of.get(p, index) for n in group.members for p in policy.predecessors(n)}
+        stages.append(found._replace(after=needs - {index}))
+    return stages
 
 
 def _flags(nodes: Iterable[Node]) -> set[Value]:
@@ -84,9 +96,10 @@ class _Policy:
         nodes: Sequence[Node],
         reasons: Mapping[Node, str | None],
         apart: Mapping[Node, list[Node]],
+        loose: bool,
     ) -> None:
         self._reasons, self._apart = reasons, apart
-        self._order = _effect_order(nodes)
+        self._order = _loose_effect_order(nodes) if loose else _effect_order(nodes)
         self._weights: set[Node] = set()
         """The nodes that depend on no input."""
         for node in nodes:
@@ -121,3 +134,11 @@ def _effect_order(nodes: Sequence[Node]) -> dict[Node, list[Node]]:
         else:
             since.append(node)
     return order
+
+
+def _loose_effect_order(nodes: Sequence[Node]) -> dict[Node, list[Node]]:
+    """As in TensorFlow, input and output wait for neither plain computation nor reads of state."""
+    io_only = {node for node in nodes if effects_of(node) & _LASTING is Effect.IO}
+    of_state = _effect_order([node for node in nodes if node not in io_only])
+    of_world = _effect_order([n for n in nodes if effects_of(n) & (_LASTING | Effect.ASSERT)])
+    return {node: [*of_state.get(node, ()), *of_world.get(node, ())] for node in nodes}

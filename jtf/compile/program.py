@@ -3,17 +3,19 @@
 import math
 from collections.abc import Sequence
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from jtf.compile.at_once import Runner, runs_in_numpy
 from jtf.compile.cluster import Cluster
 from jtf.compile.eager import CALLS_BEFORE_COMPILING, LARGE, eager_runner, host_runner
+from jtf.compile.lanes import Lanes, Step
 from jtf.compile.passes import prepared
 from jtf.compile.planning import Hints, Stage, plan
 from jtf.compile.regions import Region
 from jtf.compile.settings import default_device_type
+from jtf.compile.splitting import async_setting
 from jtf.compile.support import bound_kernel, generation, is_source, require_support
 from jtf.core.context import Context, NotCompilable
 from jtf.core.errors import InvalidArgumentError, ResourceExhaustedError
@@ -69,20 +71,10 @@ def _call_from_host(function: Function, args: Sequence[Any]) -> list[Any]:
 Context.execute = _call_from_host
 
 
-class _Step(NamedTuple):
-    run: Runner
-    inputs: list[int]
-    outputs: list[int]
-    finished: list[int]
-    """The slots that no later step reads."""
-
-
 class Program:
     """A `patient` program leaves compiling until shapes repeat. None for `hints` never clusters."""
 
-    def __init__(
-        self, region: Region, hints: Hints | None, patient: bool = False
-    ) -> None:
+    def __init__(self, region: Region, hints: Hints | None, patient: bool = False) -> None:
         self.region, self.hints = region, hints
         self.device_type = default_device_type()
         if hints is None:
@@ -94,13 +86,14 @@ class Program:
         self._slots = {value: slot for slot, value in enumerate(region.inputs)}
         self._constants: list[Any] = []
         self._steps = [
-            _Step(self._runner(s), self._place(s.region.inputs), self._place(s.region.outputs), [])
+            Step(self._runner(s), self._place(s.region.inputs), self._place(s.region.outputs), [])
             for s in self.stages
         ]
         self._outputs = self._place(region.outputs)
         last_use = {slot: step for step in self._steps for slot in (*step.outputs, *step.inputs)}
         for slot in last_use.keys() - self._outputs:
             last_use[slot].finished.append(slot)
+        self.lanes = Lanes.of(self.stages, always=bool(async_setting(region.nodes)))
 
     def _place(self, values: Sequence[Value]) -> list[int]:
         for value in values:
@@ -149,6 +142,9 @@ class Program:
 
     def __call__(self, inputs: Sequence[Any]) -> list[Any]:
         slots = [*inputs, *self._constants]
+        if self.lanes:
+            self.lanes.run(self._steps, slots)
+            return [slots[slot] for slot in self._outputs]
         for run, sources, targets, finished in self._steps:
             for slot, value in zip(targets, run([slots[source] for source in sources])):
                 slots[slot] = value

@@ -1,6 +1,6 @@
 """A stretch of a graph, and which of its values compiled code needs to know."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from operator import attrgetter
 from typing import NamedTuple
 
@@ -24,10 +24,15 @@ class Region(NamedTuple):
         return cls(function.nodes, function.inputs, function.outputs)
 
     @classmethod
-    def around(cls, members: Sequence[Node], wanted: Collection[Value]) -> "Region":
+    def around(
+        cls,
+        members: Sequence[Node],
+        wanted: Collection[Value],
+        is_shared: Callable[[Node], bool] = is_source,
+    ) -> "Region":
         """The members, with their own share of the constants and handles that they use."""
         used = dict.fromkeys(value for node in members for value in node.inputs)
-        nodes = {*members, *(value.node for value in used if is_source(value.node))}
+        nodes = {*members, *(value.node for value in used if is_shared(value.node))}
         return cls(
             sorted(nodes, key=attrgetter("serial")),
             [value for value in used if value.node not in nodes],

@@ -1,0 +1,1 @@
+"""The clustering passes as functions from GraphDef to GraphDef, under TensorFlow's rules."""
