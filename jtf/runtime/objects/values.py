@@ -24,6 +24,8 @@ def state_of(value: Any) -> VariableCell | Table | None:
     """The resource of an object, if its contents belong in a checkpoint."""
     if isinstance(value, Variable):
         return value.cell
+    if hasattr(type(value), "checkpoint_cell"):
+        return value.checkpoint_cell
     table = table_of(value)
     return (
         None if isinstance(table, StaticTable) or not getattr(value, "_checkpoint", True) else table
