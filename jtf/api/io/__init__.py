@@ -40,6 +40,7 @@ from jtf.api.io.features import (
     SparseFeature,
     VarLenFeature,
 )
+from jtf.api.io.records import TFRecordOptions, TFRecordWriter
 from jtf.api.io.sparse import deserialize_many_sparse, serialize_many_sparse, serialize_sparse
 
 __all__ = [
@@ -47,6 +48,8 @@ __all__ = [
     "FixedLenSequenceFeature",
     "RaggedFeature",
     "SparseFeature",
+    "TFRecordOptions",
+    "TFRecordWriter",
     "VarLenFeature",
     "decode_and_crop_jpeg",
     "decode_base64",

@@ -56,7 +56,7 @@ def _columns(
     return [flat[column::width] for column in selected or range(count)]
 
 
-def _convert(
+def parse_column(
     texts: list[bytes], number: int, dtype: DType, default: Array, missing: bytes
 ) -> Array:
     def parse(given: list[bytes]) -> np.ndarray:
@@ -68,7 +68,8 @@ def _convert(
     is_given = [text not in (b"", missing) for text in texts]
     require(
         default.size,
-        f"field {number} is required but missing in record {is_given.index(False)}",
+        f"field {number} is required but missing"
+        + (f" in record {is_given.index(False)}" if len(texts) > 1 else ""),
         "give the column a default",
     )
     values = default.ravel().repeat(len(texts))
@@ -111,6 +112,6 @@ def decode_csv(
         _require_default(default.shape)
     columns = _columns(items(records), len(defaults), select_cols, field_delim, use_quote_delim)
     return [
-        _convert(texts, number, dtype, default, na_value).reshape(records.shape)
+        parse_column(texts, number, dtype, default, na_value).reshape(records.shape)
         for number, (texts, dtype, default) in enumerate(zip(columns, OUT_TYPE, defaults))
     ]

@@ -1,0 +1,122 @@
+"""Stages that keep the elements of their first complete epoch."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from jtf.data.blocks import Block, joined, stacked
+from jtf.data.encoding import decode, encode
+from jtf.data.stages import Relay, Stage, State
+from jtf.formats.files import replacing
+from jtf.formats.records import framed, read_records
+from jtf.ops.io.files import local_path
+
+
+class MemoryStore:
+    def __init__(self) -> None:
+        self._blocks: list[Block] | None = None
+
+    def is_complete(self) -> bool:
+        return self._blocks is not None
+
+    def read(self) -> Iterator[Block]:
+        return iter(self._blocks or ())
+
+    def write(self) -> Any:
+        """A coroutine that is sent each block, and then None if the epoch is complete."""
+        blocks = []
+        while block := (yield):
+            blocks.append(block)
+        self._blocks = blocks
+        yield
+
+
+class FileStore:
+    def __init__(self, prefix: str) -> None:
+        self._path = Path(f"{prefix}.jtf-cache")
+
+    def is_complete(self) -> bool:
+        return self._path.exists()
+
+    def read(self) -> Iterator[Block]:
+        return (decode(record) for records in read_records(self._path) for record in records)
+
+    def write(self) -> Any:
+        with replacing(self._path) as file:
+            while block := (yield):
+                file.write(framed(encode(block)))
+        yield
+
+
+class Cache(Relay):
+    """An epoch that is left unfinished, or resumed from a checkpoint, stores nothing."""
+
+    kept = ("position",)
+    store: MemoryStore | FileStore
+    position = 0
+
+    @classmethod
+    def prepare(cls, settings: dict[str, Any]) -> dict[str, Any]:
+        name = settings["filename"]
+        return {"store": FileStore(local_path(name)) if name else MemoryStore()}
+
+    def inputs(self) -> Sequence[Stage]:
+        return () if self.store.is_complete() else self.stage.parents
+
+    def start(self) -> None:
+        self._stored = self.store.read()
+        self._writer: Any = None
+        self._unwritten: list[Block] = []
+        self._unwritten_size = 0
+
+    def produce(self, wanted: int) -> Block | None:
+        if not self.sources:
+            block = next(self._stored, None)
+        else:
+            if not self.position:
+                next(writer := self.store.write())
+                self._writer = writer
+            block = self.source.some(wanted)
+            if self._writer:
+                self._keep(block)
+        self.position += block.size if block else 0
+        return block
+
+    def _keep(self, block: Block | None) -> None:
+        """Small blocks are joined, so that later epochs move in large ones."""
+        if block:
+            self._unwritten.append(block)
+            self._unwritten_size += block.size
+        if self._unwritten and not (block and self._unwritten_size < block.rows_that_fit()):
+            size, columns = joined(self._unwritten)
+            self._writer.send(Block(size, [*map(stacked, columns)]))
+            self._unwritten, self._unwritten_size = [], 0
+        if not block:
+            self._writer.send(None)
+            self._writer = None
+
+    def take(self, count: int) -> Block | None:
+        block = super().take(count)
+        if self._writer and not self.ready and self.position == self.stage.cardinality:
+            self._keep(None)
+        return block
+
+    def close(self) -> None:
+        self._writer = None
+        super().close()
+
+    def save(self) -> State:
+        stored = [] if self.sources or isinstance(self.store, FileStore) else [*self.store.read()]
+        return super().save() | {"is_replaying": not self.sources, "stored": stored}
+
+    def load(self, state: State) -> None:
+        self.close()
+        self.sources = [] if state["is_replaying"] else [self.stage.parents[0].open(self.run)]
+        super().load(state)
+        if state["stored"]:
+            next(writer := self.store.write())
+            for block in (*state["stored"], None):
+                writer.send(block)
+        self._stored, skipped = self.store.read(), 0
+        while state["is_replaying"] and skipped < self.position:
+            skipped += next(self._stored).size

@@ -1,0 +1,69 @@
+"""Says which stages of a pipeline vectorise, and why the others do not."""
+
+from html import escape
+from typing import NamedTuple
+
+from jtf.data.cursors.mapping import Map, fused_with, threads_of
+from jtf.data.options import is_optimised
+from jtf.data.stages import Stage
+from jtf.data.vectorising import Plan
+
+_METHODS = {"compiled": "compiled", "batched": "batched on the host", "parsed": "batch parse"}
+
+
+class StageReport(NamedTuple):
+    name: str
+    vectorised: bool | None
+    """Whether all of the stage's function takes blocks. None if it has no function."""
+    detail: str
+
+
+def html_table(title: str, rows: list[tuple[str, ...]]) -> str:
+    cells = ("".join(f'<td style="text-align:left">{escape(c)}</td>' for c in row) for row in rows)
+    body = "".join(f"<tr>{row}</tr>" for row in cells)
+    return f"<table><caption>{escape(title)}</caption>{body}</table>"
+
+
+class Explanation:
+    def __init__(self, last: Stage) -> None:
+        reports: dict[Stage, StageReport] = {}
+        stages = [*last.lineage, last]
+        for stage in reversed(stages):
+            if stage in reports:
+                continue
+            if "function" not in stage.settings:
+                reports[stage] = StageReport(stage.label, None, "")
+            elif not is_optimised(last):
+                reports[stage] = _by_element(stage, "optimisations are switched off")
+            elif issubclass(stage.kind, Map):
+                reports |= _of_map(stage)
+            elif "cycle_length" in stage.settings:
+                reports[stage] = _by_element(stage, "each gives a dataset, which moves in blocks")
+            else:
+                reports[stage] = _by_element(stage, "each result depends on those before")
+        self.stages = [reports[stage] for stage in stages]
+
+    def __repr__(self) -> str:
+        width = max(len(stage.name) for stage in self.stages)
+        return "\n".join(f"{s.name:{width}}  {s.detail}".rstrip() for s in self.stages)
+
+    def _repr_html_(self) -> str:
+        return html_table("Stages", [(stage.name, stage.detail) for stage in self.stages])
+
+
+def _by_element(stage: Stage, reason: str) -> StageReport:
+    return StageReport(stage.label, False, f"element by element: {reason}")
+
+
+def _of_map(stage: Stage) -> dict[Stage, StageReport]:
+    chain, plan = fused_with(stage)
+    threads = f", on {count} threads" if (count := threads_of(chain)) > 1 else ""
+    if not isinstance(plan, Plan):
+        return {stage: _by_element(stage, plan + threads)}
+    methods = dict.fromkeys(_METHODS[step.method] for step in plan.steps if step.method != "rows")
+    detail = f"vectorised ({', '.join(methods)})" if methods else "vectorised"
+    if plan.obstacles:
+        detail = f"partly {detail}; element by element{threads}: {'; '.join(plan.obstacles)}"
+    is_whole = not plan.obstacles
+    fused = {each: StageReport(each.label, is_whole, "fused with the next") for each in chain[:-1]}
+    return fused | {stage: StageReport(stage.label, is_whole, detail)}
