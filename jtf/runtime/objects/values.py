@@ -41,11 +41,11 @@ def keyed_state(graph: ObjectGraph) -> Iterator[tuple[int, str, VariableCell | T
 
 
 def saved_cell(key: str, cell: VariableCell, part: Part | None = None) -> Saved:
-    if cell.value is None:
+    if (value := cell.value) is None:
         raise FailedPreconditionError.because(
             f"variable '{cell.name}' has no value to save", "initialise or restore it first"
         )
-    return Saved(key, cell.value, cell.dtype, part)
+    return Saved(key, value, cell.dtype, part)
 
 
 def saved_table(keys: list[str], table: Table) -> list[Saved]:
@@ -56,6 +56,12 @@ def saved_table(keys: list[str], table: Table) -> list[Saved]:
 def write_values(graph: ObjectGraph, prefix: str | Path) -> None:
     nodes = [graph.message(number) for number in range(len(graph.objects))]
     tensors = []
+    # An iterator waits for its threads, which may need the lock.
+    early = {
+        key: saved_cell(key, state)
+        for number, key, state in keyed_state(graph)
+        if isinstance(state, VariableCell) and not isinstance(graph.objects[number], Variable)
+    }
     with STATE_LOCK:
         for number, key, state in keyed_state(graph):
             attribute = nodes[number].attributes.add(
@@ -65,6 +71,6 @@ def write_values(graph: ObjectGraph, prefix: str | Path) -> None:
                 tensors += saved_table([key + suffix for suffix in TABLE_SUFFIXES], state)
             else:
                 attribute.full_name = state.name
-                tensors.append(saved_cell(key, state))
+                tensors.append(early.get(key) or saved_cell(key, state))
     described = proto.TrackableObjectGraph(nodes=nodes).SerializeToString()
     write_checkpoint(prefix, [*tensors, Saved(OBJECT_GRAPH_KEY, np.array(described, object))])
