@@ -36,7 +36,9 @@ def keras2_resnet(folder: Path) -> Case:
     x = layers.MaxPooling2D(3, 2, "same")(x)
     x = x + layers.DepthwiseConv2D(3, dilation_rate=2, padding="same")(x)
     x = layers.LocallyConnected2D(2, 3, implementation=3)(tf.nn.local_response_normalization(x))
-    y = layers.Dense(3, "softmax")(layers.Flatten()(tf.nn.depth_to_space(tf.tile(x, [1, 1, 1, 2]), 2)))
+    y = layers.Dense(3, "softmax")(
+        layers.Flatten()(tf.nn.depth_to_space(tf.tile(x, [1, 1, 1, 2]), 2))
+    )
     return saved(folder, image, y, lambda n: {"image": floats(n, 10, 10, 3) * 50 + 120})
 
 
@@ -47,7 +49,9 @@ def keras2_attention_seq2seq(folder: Path) -> Case:
     memory, *state = layers.LSTM(4, return_sequences=True, return_state=True)(embed(source))
     x = layers.GRU(4, return_sequences=True)(embed(target), initial_state=state[0])
     y = layers.Dense(12)(layers.AdditiveAttention()([x, memory]))
-    return saved(folder, [source, target], y, lambda n: {"source": tokens(n, 5), "target": tokens(n, 3)})
+    return saved(
+        folder, [source, target], y, lambda n: {"source": tokens(n, 5), "target": tokens(n, 3)}
+    )
 
 
 @architecture

@@ -62,7 +62,9 @@ def tf1_dynamic_rnn(folder: Path) -> Case:
         x, lengths, feed = embedded()
         cells = tf.nn.rnn_cell
         forward = cells.MultiRNNCell([cells.LSTMCell(3, True, 1.0, num_proj=2), cells.GRUCell(2)])
-        found = tf.nn.bidirectional_dynamic_rnn(forward, cells.BasicRNNCell(2), x, lengths, dtype=x.dtype)
+        found = tf.nn.bidirectional_dynamic_rnn(
+            forward, cells.BasicRNNCell(2), x, lengths, dtype=x.dtype
+        )
         return frozen(folder, session, tf.nest.flatten(found), feed)
 
 
@@ -84,7 +86,9 @@ def tf1_cnn_training(folder: Path) -> Case:
         x = tf.layers.conv2d(x, 3, 3, use_bias=False)
         x = tf.nn.relu(tf.layers.batch_normalization(x, training=training))
         x = tf.layers.dropout(tf.layers.max_pooling2d(x, 2, 2), seed=1, training=training)
-        loss = tf.losses.sparse_softmax_cross_entropy(labels, tf.layers.dense(tf.layers.flatten(x), 4))
+        loss = tf.losses.sparse_softmax_cross_entropy(
+            labels, tf.layers.dense(tf.layers.flatten(x), 4)
+        )
         rate = tf.train.exponential_decay(0.1, tf.train.get_or_create_global_step(), 10, 0.5)
 
         def feed(n: int) -> dict[str, Any]:

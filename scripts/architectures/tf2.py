@@ -48,13 +48,17 @@ def tf2_detector(folder: Path) -> Case:
         scores = tf.sigmoid(logits)
         return [
             *tf.image.combined_non_max_suppression(boxes[:, :, None], scores, 2, 5, 0.3, 0.4),
-            *tf.image.non_max_suppression_padded(boxes, scores[..., 0], 4, 0.3, 0.2, True, tile_size=8),
+            *tf.image.non_max_suppression_padded(
+                boxes, scores[..., 0], 4, 0.3, 0.2, True, tile_size=8
+            ),
             tf.map_fn(best, (images, boxes, scores[..., 1]), fn_output_signature=tf.float32),
         ]
 
     def feed(n: int) -> dict[str, Any]:
         images = [np.random.randint(0, 256, (9, 7 + i, 3), np.uint8) for i in range(n)]
-        files = [(tf.io.encode_png if i % 2 else tf.io.encode_jpeg)(x) for i, x in enumerate(images)]
+        files = [
+            (tf.io.encode_png if i % 2 else tf.io.encode_jpeg)(x) for i, x in enumerate(images)
+        ]
         return {"files": tf.stack(files).numpy()}
 
     return saved(folder, w, serve, feed)
@@ -138,7 +142,9 @@ def tf2_rnn_training(folder: Path) -> Case:
             loss = tf.nn.sparse_softmax_cross_entropy_with_logits(tf.transpose(ids)[1:], logits)
         grads, norm = tf.clip_by_global_norm(tape.gradient(loss, w.trainable_variables), 1.0)
         for variable, grad in zip(w.trainable_variables, grads):
-            (variable.scatter_sub if isinstance(grad, tf.IndexedSlices) else variable.assign_sub)(grad)
+            (variable.scatter_sub if isinstance(grad, tf.IndexedSlices) else variable.assign_sub)(
+                grad
+            )
         return [loss, norm, *map(tf.identity, w.trainable_variables)]
 
     return saved(folder, w, serve, lambda n: {"ids": tokens(n, 4)}, stateful=True)
