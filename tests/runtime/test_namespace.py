@@ -16,6 +16,26 @@ def test_importing_jtf_imports_nothing_heavy():
     assert run("import jtf, sys; print({'jax', 'numpy'} & set(sys.modules))") == "set()\n"
 
 
+_IMPORT_EACH_FIRST = """
+import importlib, pkgutil, sys
+import jtf.api, jtf.api.top, jtf.ops
+
+packages = jtf.api, jtf.api.top
+names = [m.name for p in packages for m in pkgutil.iter_modules(p.__path__, p.__name__ + ".")]
+for name in names:
+    for loaded in [module for module in sys.modules if module.startswith("jtf.api.")]:
+        del sys.modules[loaded]
+    try:
+        importlib.import_module(name)
+    except ImportError as error:
+        print(name, error)
+"""
+
+
+def test_any_namespace_can_be_imported_first():
+    assert run(_IMPORT_EACH_FIRST) == ""
+
+
 def test_namespaces_can_be_imported():
     import jtf.experimental.dlpack as dlpack
     from jtf.math import reduce_sum

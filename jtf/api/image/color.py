@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from typing import Any
 
-import jtf.api.math  # noqa: F401  (math_casts and jtf.api.math import each other; this order works)
 from jtf.api.image.arguments import as_images, cast, insist, size_of
 from jtf.api.top.math_casts import saturate_cast
 from jtf.core import dtypes as dt

@@ -136,8 +136,8 @@ from jtf.api.math.segments import (
     unsorted_segment_sqrt_n,
     unsorted_segment_sum,
 )
+from jtf.api.math.softmaxes import log_softmax, softmax
 from jtf.api.math.special import bessel_i0, bessel_i0e, bessel_i1, bessel_i1e
-from jtf.api.nn.activations import log_softmax, softmax
 
 __all__ = [
     "abs", "accumulate_n", "acos", "acosh", "add", "add_n", "angle", "approx_max_k", "approx_min_k",

@@ -3,6 +3,7 @@
 from jtf.api.math.elementwise import sigmoid, softplus, softsign, tanh
 from jtf.api.math.ordering import approx_max_k, approx_min_k, in_top_k, top_k
 from jtf.api.math.reductions import l2_normalize, zero_fraction
+from jtf.api.math.softmaxes import log_softmax, softmax
 from jtf.api.nn import experimental
 from jtf.api.nn.activations import (
     bias_add,
@@ -11,12 +12,10 @@ from jtf.api.nn.activations import (
     elu,
     gelu,
     leaky_relu,
-    log_softmax,
     relu,
     relu6,
     selu,
     silu,
-    softmax,
 )
 from jtf.api.nn.blocks import depth_to_space, space_to_depth
 from jtf.api.nn.convolutions import (

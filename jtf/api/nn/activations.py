@@ -6,8 +6,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from jtf.api.math.wrapping import operand
-from jtf.api.nn.arguments import cast, is_channels_first, known_ints, sizes_of, swapped_with_last
+from jtf.api.nn.arguments import cast, is_channels_first, sizes_of
 from jtf.api.random.seeds import get_seed
 from jtf.api.random.stateful import uniform
 from jtf.api.random.stateless import stateless_uniform
@@ -70,25 +69,6 @@ def silu(features: TensorLike, beta: TensorLike = 1.0) -> Operand:
     if isinstance(beta, float) and beta == 1:
         return x * raw.Sigmoid(x)
     return x * raw.Sigmoid(cast(convert_to_tensor(beta), x.dtype) * x)
-
-
-def _along(
-    apply: Callable[..., Operand], logits: TensorLike, axis: Any, name: str | None
-) -> Operand:
-    x, axis = operand(logits), -1 if axis is None else known_ints(axis, "axis")
-    if axis == -1 or axis + 1 == x.shape.rank:
-        return apply(x, name=name)
-    return swapped_with_last(apply(swapped_with_last(x, axis), name=name), axis)
-
-
-def softmax(logits: TensorLike, axis: int | None = None, name: str | None = None) -> Operand:
-    """`exp(logits)`, scaled to sum to 1 along `axis`, which is the last by default."""
-    return _along(raw.Softmax, logits, axis, name)
-
-
-def log_softmax(logits: TensorLike, axis: int | None = None, name: str | None = None) -> Operand:
-    """The logarithm of `softmax`, without its underflow."""
-    return _along(raw.LogSoftmax, logits, axis, name)
 
 
 def bias_add(

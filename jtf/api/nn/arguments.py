@@ -3,11 +3,10 @@
 from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
+from jtf.api.math.axes import rank_of
 from jtf.core import dtypes as dt
 from jtf.core.emit import Operand, raw
-from jtf.core.errors import InvalidArgumentError
 from jtf.ops.backprop import shape_of
-from jtf.runtime.conversion import static_value
 
 Sizes = int | Sequence[int] | None
 Paddings = str | Sequence[Sequence[int]]
@@ -60,25 +59,11 @@ def on_images(
     return raw.Squeeze(apply(raw.ExpandDims(x, axis)), axis=[axis])
 
 
-def rank_of(x: Operand, name: str) -> int:
-    if x.shape.rank is None:
-        raise ValueError(f"The rank of {name} must be known.")
-    return x.shape.rank
-
-
 def sizes_of(x: Operand) -> list[Any]:
     """Each dimension: an int where it is known, and otherwise a scalar tensor."""
     rank_of(x, "the input")
     shape = shape_of(x)
     return [shape[axis] if size is None else size for axis, size in enumerate(x.shape.as_list())]
-
-
-def swapped_with_last(x: Operand, axis: Any) -> Operand:
-    order = list(range(rank_of(x, "the input")))
-    if not -len(order) <= axis < len(order):
-        raise InvalidArgumentError.because(f"axis {axis} is outside [{-len(order)}, {len(order)})")
-    order[axis], order[-1] = order[-1], order[axis]
-    return raw.Transpose(x, order)
 
 
 def with_one_batch(apply: Callable[[Operand], Operand], x: Operand, inner: int) -> Operand:
@@ -88,13 +73,6 @@ def with_one_batch(apply: Callable[[Operand], Operand], x: Operand, inner: int) 
     sizes = sizes_of(x)
     y = apply(raw.Reshape(x, [-1, *sizes[-inner:]]))
     return raw.Reshape(y, sizes[:-inner] + sizes_of(y)[1:])
-
-
-def known_ints(value: Any, name: str) -> Any:
-    """An int or a list of them, from Python values or a constant tensor."""
-    if (known := static_value(value)) is None:
-        raise ValueError(f"{name} must be a constant.")
-    return known.astype(int).tolist() if hasattr(known, "astype") else known
 
 
 def cast(x: Operand, dtype: dt.DType) -> Operand:

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from jtf.api.math.axes import known_ints
 from jtf.api.nn.arguments import (
     Paddings,
     Sizes,
     is_channels_first,
-    known_ints,
     on_images,
     per_dimension,
     sizes_of,

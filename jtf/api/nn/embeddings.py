@@ -2,8 +2,9 @@
 
 from typing import Any
 
+from jtf.api.math.axes import rank_of
 from jtf.api.math.wrapping import operand
-from jtf.api.nn.arguments import at_least_single, cast, rank_of, sizes_of
+from jtf.api.nn.arguments import at_least_single, cast, sizes_of
 from jtf.api.top.arrays_indexing import gather
 from jtf.api.top.math_clipping import clip_by_norm
 from jtf.core import dtypes as dt

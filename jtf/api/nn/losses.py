@@ -2,7 +2,8 @@
 
 import math
 
-from jtf.api.nn.arguments import at_least_single, cast, known_ints, rank_of, swapped_with_last
+from jtf.api.math.axes import known_ints, rank_of, swapped_with_last
+from jtf.api.nn.arguments import at_least_single, cast
 from jtf.core import dtypes as dt
 from jtf.core.emit import Operand, raw
 from jtf.ops.backprop import shape_of

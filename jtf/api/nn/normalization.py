@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
-from jtf.api.nn.arguments import cast, known_ints, rank_of
+from jtf.api.math.axes import known_ints, rank_of
+from jtf.api.nn.arguments import cast
 from jtf.core import dtypes as dt
 from jtf.core.emit import Operand, raw
 from jtf.runtime.conversion import convert_to_tensor
