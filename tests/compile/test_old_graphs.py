@@ -113,6 +113,121 @@ def merge_index(tf, x, n):
     return list(tf.raw_ops.Merge(inputs=[yes * 2, no]))
 
 
+@graph
+def tensor_array_written_twice(tf, x, n):
+    return [tf.TensorArray(tf.float32, 4).write(2, x).write(tf.size(x) - 1, x).read(2)]
+
+
+@graph
+def tensor_array_written_around_a_loop(tf, x, n):
+    items = tf.TensorArray(tf.float32, 4).write(0, x)
+    items = tf.while_loop(lambda i, _: i < 3, lambda i, a: (i + 1, a.write(i, x)), (1, items))[1]
+    return [items.write(3, x * 2).stack()]
+
+
+@graph
+def gradient_of_a_conditional(tf, x, n):
+    def inner():
+        y = tf.exp(x * tf.random.uniform([3], seed=1))
+        return tf.cond(tf.reduce_sum(y) > 4, lambda: tf.tanh(y) * y, lambda: tf.sin(y) * x)
+
+    tf.set_random_seed(2)
+    y = tf.cond(n > 0, inner, lambda: tf.sigmoid(x))
+    z = tf.cond(n > 2, lambda: tf.exp(y / 9), lambda: tf.sqrt(y * y + 1))
+    return [z, *tf.gradients(z * z, x)]
+
+
+@graph
+def gradient_of_a_loop(tf, x, n):
+    y = tf.while_loop(lambda i, y: i < n, lambda i, y: (i + 1, tf.tanh(y) * x), (0, x))[1]
+    return [y, *tf.gradients(y, x)]
+
+
+@graph
+def gradient_of_nested_loops_and_conditionals(tf, x, n):
+    def repeated(y, count):
+        return tf.while_loop(lambda j, z: j < count, lambda j, z: (j + 1, tf.sin(z) * x), (0, y))[1]
+
+    def body(i, y):
+        y = tf.cond(i % 2 > 0, lambda: tf.exp(y / 9), lambda: y * y)
+        return i + 1, repeated(y, i)
+
+    return tf.gradients(tf.while_loop(lambda i, y: i < n, body, (0, x))[1], x)
+
+
+@graph
+def gradient_of_scan_and_map(tf, x, n):
+    y = tf.map_fn(lambda u: tf.scan(lambda a, b: tf.sin(a) * b + u, x), x)
+    return [*tf.gradients(y, x), *tf.gradients(y * y, x)]
+
+
+@graph
+def gradient_of_a_tensor_array(tf, x, n):
+    items = tf.TensorArray(tf.float32, 4, clear_after_read=False).scatter([2, 0, 1], x)
+    items = items.write(3, x[0] * x[1])
+    parts = tf.TensorArray(tf.float32, 2, infer_shape=False).split(x * x, [n, 3 - n])
+    return tf.gradients([items.read(n) * items.read(2), items.gather([0, 0, 3]), parts.concat()], x)
+
+
+@graph
+def tensor_array_gradient_with_a_shape(tf, x, n):
+    items = tf.TensorArray(tf.float32, 2).write(0, x).write(1, x)
+    handle, flow = tf.raw_ops.TensorArrayGradWithShape(
+        handle=items.handle, flow_in=items.flow, shape_to_prepend=[2], source="s"
+    )
+    for _ in range(2):
+        flow = tf.raw_ops.TensorArrayWriteV3(handle=handle, index=1, value=[x, -x], flow_in=flow)
+    return [
+        tf.raw_ops.TensorArrayGatherV3(handle=handle, indices=[0, 1], flow_in=flow, dtype=x.dtype)
+    ]
+
+
+def _through_a_stack(tf, stack, push, pop, close, x):
+    with tf.control_dependencies([push(handle=stack, elem=push(handle=stack, elem=x) * 2)]):
+        top = pop(handle=stack, elem_type=x.dtype)
+    with tf.control_dependencies([top]), tf.control_dependencies([close(handle=stack)]):
+        return [top + 1]
+
+
+@graph
+def stack_that_may_overflow(tf, x, n):
+    ops = tf.raw_ops
+    stack = ops.StackV2(max_size=n, elem_type=x.dtype)
+    return _through_a_stack(tf, stack, ops.StackPushV2, ops.StackPopV2, ops.StackCloseV2, x)
+
+
+@graph
+def stack_by_reference(tf, x, n):
+    ops = tf.raw_ops
+    stack = ops.Stack(elem_type=x.dtype)
+    return _through_a_stack(tf, stack, ops.StackPush, ops.StackPop, ops.StackClose, x)
+
+
+@graph
+def references_through_control_flow(tf, x, n):
+    ops = tf.raw_ops
+    a, b = (ops.Assign(ref=ops.VariableV2(shape=[3], dtype=x.dtype), value=v) for v in (x, -x))
+    chosen = ops.RefIdentity(input=ops.RefSelect(index=n % 2, inputs=[a, b]))
+    no, yes = ops.RefSwitch(data=chosen, pred=n > 0)
+    updates = [ops.AssignSub(ref=no, value=x * 3), ops.AssignAdd(ref=yes, value=x * 5)]
+    return [ops.RefMerge(inputs=updates)[0]]
+
+
+@graph
+def reference_as_a_loop_variable(tf, x, n):
+    total = tf.raw_ops.Assign(ref=tf.raw_ops.VariableV2(shape=[3], dtype=x.dtype), value=x)
+    return tf.while_loop(lambda i, _: i < n, lambda i, v: (i + 1, tf.assign_add(v, x)), (0, total))
+
+
+@graph
+def temporary_and_unset_variables(tf, x, n):
+    ops = tf.raw_ops
+    made = ops.Assign(ref=ops.TemporaryVariable(shape=[3], dtype=x.dtype, var_name="t"), value=x)
+    total = ops.DestroyTemporaryVariable(ref=ops.AssignAdd(ref=made, value=x), var_name="t")
+    unset = ops.IsVariableInitialized(ref=ops.Variable(shape=[3], dtype=x.dtype))
+    return [ops.PlaceholderWithDefault(input=total, shape=[None]), unset]
+
+
 def outcome(errors, run, *args):
     with contextlib.suppress(errors.InvalidArgumentError):
         return plain(list(run(*args)))

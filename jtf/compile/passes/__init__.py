@@ -4,6 +4,7 @@ A prepared function has no TF1 control flow, no plain calls, no identities and n
 What must run for its effects is in its targets, and runs in program order.
 """
 
+from jtf.compile.passes.array_gradients import store_arrays
 from jtf.compile.passes.conditionals import structure_conditionals
 from jtf.compile.passes.frames import structure_loops
 from jtf.compile.passes.pruning import drop_unused_results
@@ -16,7 +17,7 @@ def prepared(function: Function) -> Function:
     if prepared not in function.derived:
 
         def body() -> Body:
-            structured = structure_conditionals(structure_loops(function))
+            structured = structure_conditionals(structure_loops(store_arrays(function)))
             return drop_unused_results(simplify(structured, prepared), prepared).body
 
         result = Function(function.name, body, function.attrs)

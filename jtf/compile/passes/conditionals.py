@@ -1,76 +1,42 @@
-"""Turns the outermost TF1 conditionals into If or Case nodes. Inner ones follow with the branches.
-
-A node's *guard* is the Switch outcomes that it needs in order to run, outermost first. A Merge
-ends the last of them.
-"""
+"""Turns the outermost TF1 conditionals into If or Case nodes. Inner ones follow with branches."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 
 from jtf.compile.passes.frames import MERGES, SWITCHES
+from jtf.compile.passes.guards import COPYABLE, Guards, Outcome
+from jtf.compile.passes.handover import with_handovers
 from jtf.compile.passes.surgery import Construct, collapsed, extracted, reach, unstructured
 from jtf.core import dtypes, registry
 from jtf.core.graph import Body, Function, Node, Value, argument
-
-_COPYABLE = SWITCHES | {"Identity", "Const"}
-"""Nodes that two conditionals may each have a copy of."""
-
-
-class Outcome(NamedTuple):
-    predicate: Value
-    taken: int
-    of: int
-
-
-Guard = tuple[Outcome, ...]
-
-
-def _source(value: Value) -> Value:
-    """The predicate itself, however it was passed along."""
-    while value.node.op == "Identity" or value.node.op in SWITCHES:
-        value = value.node.inputs[0]
-    return value
-
-
-class Guards:
-    """The guards of a graph that has no TF1 loops."""
-
-    def __init__(self, nodes: Sequence[Node]) -> None:
-        self._guards: dict[Node, Guard] = {}
-        for node in nodes:
-            parts = [self.of_value(value) for value in node.inputs]
-            if "_ends_branch" in node.attrs:
-                parts = []
-            elif node.op in MERGES:
-                parts = [tuple(o for o in parts[0] if all(o in other for other in parts))]
-            else:
-                parts += [self.of_node(control) for control in node.controls]
-            parts.sort(key=len, reverse=True)
-            self._guards[node] = tuple(dict.fromkeys(o for part in parts for o in part))
-
-    def of_node(self, node: Node) -> Guard:
-        return self._guards.get(node, ())
-
-    def of_value(self, value: Value) -> Guard:
-        node = value.node
-        if node.op not in SWITCHES:
-            return self.of_node(node)
-        outcome = Outcome(_source(node.inputs[1]), value.port, len(node.dtypes))
-        return tuple(dict.fromkeys([*self.of_node(node), outcome]))
 
 
 def structure_conditionals(function: Function) -> Function:
     if not any(node.op in SWITCHES or node.op in MERGES for node in function.nodes):
         return function
     function = _with_loose_ends_merged(function)
+    guards, inner, groups = _analysed(function)
+    if any(map(_needs_itself, groups)):
+        function = with_handovers(function, guards, [merge for each in groups for merge in each])
+        guards, inner, groups = _analysed(function)
+    constructs = [_conditional(group, guards, inner) for group in groups]
+    switches = {node for node in function.nodes if node.op in SWITCHES}
+    return collapsed(function, constructs, inner | switches)
+
+
+def _analysed(function: Function) -> tuple[Guards, set[Node], list[list[Node]]]:
+    """The guards, the nodes that have one, and the outermost merges of each conditional."""
     guards = Guards(function.nodes)
     inner = {node for node in function.nodes if guards.of_node(node)}
     merges = [node for node in function.nodes if node.op in MERGES and node not in inner]
-    constructs = [_conditional(group, guards, inner) for group in _related(merges, inner)]
-    switches = {node for node in function.nodes if node.op in SWITCHES}
-    return collapsed(function, constructs, inner | switches)
+    return guards, inner, _related(merges, inner)
+
+
+def _needs_itself(merges: Sequence[Node]) -> bool:
+    first = min(merge.serial for merge in merges)
+    sources = (node for merge in merges for node in merge.predecessors)
+    return not set(merges).isdisjoint(reach(sources, lambda node: node.serial >= first))
 
 
 def _with_loose_ends_merged(function: Function) -> Function:
@@ -101,7 +67,7 @@ def _related(merges: Sequence[Node], inner: set[Node]) -> list[list[Node]]:
     first_user: dict[Node, Node] = {}
     for merge in merges:
         for node in reach(merge.predecessors, inner.__contains__):
-            if node.op in _COPYABLE:
+            if node.op in COPYABLE:
                 continue
             ours, theirs = group_of[merge], group_of[first_user.setdefault(node, merge)]
             if ours is not theirs:

@@ -69,6 +69,8 @@ def _loop(name: str, nodes: Sequence[Node], paths: dict[Node, tuple[str, ...]]) 
         raise unstructured(stray[0], "an Exit reads no loop variable")
     inside = set(nodes).difference(enters, exits, tests, heads.values(), switches, nexts)
     awaited = [control for node in nexts for control in node.controls]
+    # A ControlTrigger waits for whichever of its controls run, so each is a target of its own.
+    awaited = [n for c in awaited for n in (c.controls if c.op == "ControlTrigger" else [c])]
     attrs = {
         "T": tuple(enter.dtypes[0] for enter in enters),
         "cond": extracted(f"{name}/cond", aliases, inside, tests[0].inputs, tests[0].controls),

@@ -51,6 +51,8 @@ class TensorList(Variant):
     base: Array | None = None
     max_size: int = field(default=-1, metadata=_STATIC)
     grows: bool = field(default=False, metadata=_STATIC)
+    padded: bool = field(default=False, metadata=_STATIC)
+    """Whether items that were unset may have become zeros in a buffer."""
 
     @classmethod
     def of(cls, dtype: DType, shape: TensorShape, items: Sequence[Any], **fields: Any) -> Self:
@@ -84,6 +86,11 @@ class TensorList(Variant):
             return self.items
         rows = self.rows()
         return tuple(_row(rows, index, self.element_dtype) for index in range(self.count))
+
+    def is_surely_set(self, index: int) -> bool:
+        if self.padded or not 0 <= index < self.offset:
+            return False
+        return self.items is None or self.items[index] is not None
 
     def require_item(self, shape: Shape) -> None:
         require(
@@ -210,7 +217,7 @@ class TensorList(Variant):
         if missing := max(capacity, self.capacity, len(rows), 1) - len(rows):
             blank = zeros((missing, *shape), rows.dtype)
             rows = xp.concatenate([rows, blank]) if len(rows) else blank
-        return replace(self, items=None, buffer=rows)
+        return replace(self, items=None, buffer=rows, padded=True)
 
     def packed(self) -> Self:
         return self.buffered(self._uniform_shape() or ()) if self.item_shapes() else self
@@ -225,7 +232,7 @@ class TensorList(Variant):
             return self
         rows = max(self.capacity, other.capacity, 1)
         buffer = jax.ShapeDtypeStruct((rows, *shape), self.element_dtype.numpy)
-        return replace(self, items=None, buffer=buffer)
+        return replace(self, items=None, buffer=buffer, padded=True)
 
     def conformed(self, form: Self) -> Self:
         if form.buffer is None:
