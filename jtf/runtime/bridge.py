@@ -18,7 +18,7 @@ from jtf.core.errors import InvalidArgumentError
 from jtf.core.graph import Function
 from jtf.core.resources import VariableCell
 from jtf.ops.control.jax_call import holding
-from jtf.runtime import arguments, nest
+from jtf.runtime import nest
 from jtf.runtime.concrete import ConcreteFunction
 from jtf.runtime.conversion import convert_to_tensor
 from jtf.runtime.dispatch import apply
@@ -72,7 +72,7 @@ class JaxFunction:
         self.__name__ = source.name
         if isinstance(source, PolymorphicFunction):
             cells = _reachable_variables(source.python_function)
-            traces = [each for kind in source._traces.values() for each in kind.values()]
+            traces = source.concrete_functions()
             cells += [cell for each in traces for cell in self._embed(each.function).variables]
         else:
             cells = self._embed(source.function).variables
@@ -102,7 +102,7 @@ class JaxFunction:
         traced = [None if index in known else value for index, value in enumerate(values)]
         with jax.enable_x64(True):
             outputs, changes, failure = self._jitted[key]([params[n] for n in names], traced, rng)
-        results = nest.pack_sequence_as(call.outputs, _placed(call.outputs, outputs))
+        results = _packed(call.outputs, outputs, isinstance(self._source, Signature))
         if self._checks == "return":
             return results, {**params, **changes}, failure
         if isinstance(failure, jax.core.Tracer):
@@ -182,7 +182,7 @@ class JaxFunction:
             described = nest.map_structure(_spec_or_itself, (args, kwargs))
             source = source.get_concrete_function(*described[0], **described[1])
         specs = nest.flatten(source.structured_input_signature)
-        given = arguments.bind(source._signature, args, kwargs)
+        given = source.bind(*args, **kwargs)
         nest.assert_same_structure(source.structured_input_signature, given, check_types=False)
         pairs = [p for p in zip(specs, nest.flatten(given)) if isinstance(p[0], TensorSpec)]
         return _Call(
@@ -190,11 +190,14 @@ class JaxFunction:
         )
 
 
-def _placed(specs: Any, outputs: Iterable[Any]) -> list[Any]:
+def _packed(specs: Any, outputs: Iterable[Any], keeps_order: bool) -> Any:
+    """A signature gives its outputs in the order of their names, which need not be sorted."""
     remaining = iter(outputs)
     if not all(spec is None or isinstance(spec, TensorSpec) for spec in nest.flatten(specs)):
         raise TypeError("to_jax needs dense outputs: return a sparse or ragged tensor's parts")
-    return [spec if spec is None else next(remaining) for spec in nest.flatten(specs)]
+    if keeps_order:
+        return dict(zip(specs, remaining))
+    return nest.map_structure(lambda spec: spec if spec is None else next(remaining), specs)
 
 
 def _spec_or_itself(value: Any) -> Any:

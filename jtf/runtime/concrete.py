@@ -69,6 +69,10 @@ class ConcreteFunction:
     def output_dtypes(self) -> Any:
         return nest.map_structure(lambda spec: getattr(spec, "dtype", None), self.output_specs)
 
+    def bind(self, /, *args: Any, **kwargs: Any) -> arguments.Arguments:
+        """The caller's values, unconverted, arranged as `structured_input_signature` is."""
+        return arguments.bind(self._signature, args, kwargs)
+
     def call(self, values: Sequence[Any]) -> Any:
         """Calls the graph, given a value that fits each TypeSpec of the signature."""
         flat = [t for spec, value in zip(self._specs, values) for t in spec.to_components(value)]
@@ -92,7 +96,7 @@ class ConcreteFunction:
         for name, value in traced.arguments.items():
             if not any(map(arguments.is_traced, nest.flatten(value))):
                 given.arguments.setdefault(name, value)
-        bound = arguments.bind(self._signature, given.args, given.kwargs)
+        bound = self.bind(*given.args, **given.kwargs)
         return arguments.conform(self.structured_input_signature, bound, self._refusal)
 
     def _flat(self, args: Sequence[Any], kwargs: dict[str, Any]) -> list[Any] | None:
