@@ -1,0 +1,1 @@
+"""Ops that hold code for XLA."""
