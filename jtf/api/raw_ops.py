@@ -1,12 +1,12 @@
 """Every registered op as a function with TensorFlow's keywords: `tf.raw_ops`."""
 
-from typing import Any
+import typing
 
 from jtf.core import registry
 from jtf.core.emit import raw
 
 
-def __getattr__(name: str) -> Any:
+def __getattr__(name: str) -> typing.Any:
     if name == "__all__":
         return __dir__()
     return getattr(raw, name)

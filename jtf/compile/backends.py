@@ -2,7 +2,8 @@
 
 import os
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from functools import cache
 from typing import Any
 
@@ -13,6 +14,7 @@ from jaxlib.xla_client import make_cpu_client
 from jtf.compile import disk_cache
 from jtf.compile.at_once import on_host
 from jtf.compile.staging import described
+from jtf.core.resources import STATE_LOCK
 
 Launch = Callable[[Sequence[Any], Sequence[Any]], list[Any]]
 """Takes a call's inputs, then the arrays that have been made `resident`."""
@@ -23,6 +25,13 @@ _CPU_OPTIONS = {
     "xla_disable_hlo_passes": "cse_barrier_expander",
     **eval(os.environ.get("XO", "{}")),
 }
+_SERIAL_OPTIONS = {
+    **_CPU_OPTIONS,
+    "xla_disable_hlo_passes": "cse_barrier_expander,cpu-parallel-task-assigner",
+    "xla_cpu_scheduler_type": "CPU_SCHEDULER_TYPE_MEMORY_OPTIMIZED",
+    **eval(os.environ.get("XS", "{}")),
+}
+_POOL_SIZE = "PJRT_NPROC"
 _ALIGNMENT = 64
 _SHORTEST_COMPILE_KEPT = 0.3
 """In seconds. Code from the disk cache takes a few microseconds longer to launch."""
@@ -40,14 +49,27 @@ def _with_wide_types(function: Callable[..., Any]) -> Callable[..., Any]:
     return call
 
 
-def _compiled_for_cpu(lowered: jax.stages.Lowered) -> jax.stages.Compiled:
+def _compiled_for_cpu(lowered: jax.stages.Lowered, options: Any) -> jax.stages.Compiled:
     try:
-        return lowered.compile(_CPU_OPTIONS)
+        return lowered.compile(options)
     except jax.errors.JaxRuntimeError as error:
         if "opt-barrier" not in str(error):
             raise
         # A barrier from a user's JAX function is in a tiny loop, which XLA compiles another way.
         return lowered.compile()
+
+
+@contextmanager
+def _pool_of_one() -> Iterator[None]:
+    """A client takes the size of its thread pool from the environment, when it is made."""
+    with STATE_LOCK:
+        before = os.environ.get(_POOL_SIZE)
+        os.environ[_POOL_SIZE] = "1"
+        try:
+            yield
+        finally:
+            del os.environ[_POOL_SIZE]
+            os.environ.update({} if before is None else {_POOL_SIZE: before})
 
 
 class Backend:
@@ -74,11 +96,13 @@ class CpuBackend(Backend):
     """A client of jtf's own, which runs code in the caller's thread. Results are NumPy arrays.
 
     JAX's client hands every call to another thread, which takes longer than a small model does,
-    and only a global setting changes that.
+    and only a global setting changes that. A `serial` one does not spread an op over threads either.
     """
 
-    def __init__(self) -> None:
-        self._client = make_cpu_client(asynchronous=False, num_devices=1)
+    def __init__(self, serial: bool) -> None:
+        with _pool_of_one() if serial else nullcontext():
+            self._client = make_cpu_client(asynchronous=False, num_devices=1)
+        self._options = _SERIAL_OPTIONS if serial else _CPU_OPTIONS
         (self._device,) = self._client.devices()
         self._sharding = self.resident(np.zeros(())).sharding
         self._put = _with_wide_types(jax.jit(lambda x: x, out_shardings=self._sharding))
@@ -86,11 +110,11 @@ class CpuBackend(Backend):
     def compile(self, function: Callable[..., Any], inputs: Sequence[Any]) -> Launch:
         shapes = [jax.ShapeDtypeStruct(x.shape, x.dtype, sharding=self._sharding) for x in inputs]
         lowered = jax.jit(function, out_shardings=self._sharding, keep_unused=True).lower(*shapes)
-        entry = disk_cache.Entry(lowered.as_text(), _CPU_OPTIONS)
+        entry = disk_cache.Entry(lowered.as_text(), self._options)
         run = self._loaded(entry)
         if run is None:
             start = time.perf_counter()
-            compiled = _compiled_for_cpu(lowered)
+            compiled = _compiled_for_cpu(lowered, self._options)
             if time.perf_counter() - start > _SHORTEST_COMPILE_KEPT:
                 entry.write(
                     lambda: self._client.serialize_executable(compiled.runtime_executable())
@@ -125,5 +149,5 @@ class CpuBackend(Backend):
 
 
 @cache
-def backend_for(device_type: str) -> Backend:
-    return CpuBackend() if device_type == "CPU" else Backend()
+def backend_for(device_type: str, serial: bool) -> Backend:
+    return CpuBackend(serial) if device_type == "CPU" else Backend()

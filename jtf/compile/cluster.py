@@ -40,6 +40,7 @@ class Cluster:
         required: Collection[Value] = (),
         preferred: Collection[Value] = (),
         patience: Callable[[Sequence[Any]], float] | None = None,
+        serial: bool = False,
     ) -> None:
         self.region, self.device_type = region, device_type
         self._fallback = fallback
@@ -53,7 +54,12 @@ class Cluster:
         self._writes = any(effects_of(n) & (Effect.WRITE | Effect.RANDOM) for n in region.nodes)
         self._lock = STATE_LOCK if self._writes else nullcontext()
         may_tile = device_type == "CPU" and not self._writes and len(region.nodes) > 1
-        self._tiler = Tiler(region) if may_tile else None
+        self._serial = serial
+        """Whether it runs tiles, each of which has one core to itself."""
+        self._tiler = None
+        if may_tile and not serial:
+            one_core = Cluster(region, device_type, fallback, required, preferred, serial=True)
+            self._tiler = Tiler(region, one_core)
         self._by_shapes: dict[Hashable, Executable] = {}
         """For the usual cluster, whose inputs are all arrays that need not be known."""
         self._by_key: dict[Hashable, Executable] = {}
@@ -138,7 +144,7 @@ class Cluster:
         try:
             trace = Trace(self.region, inputs, known, cells, self.device_type, careful)
             tiled = tiler and tiler.runner(self, inputs, known, state, trace)
-            built = tiled or Executable(trace)
+            built = tiled or Executable(trace, self._serial)
         except NotCompilable as obstacle:
             built = self._fallback(obstacle)
         except OpError:

@@ -10,12 +10,14 @@ from jtf.compile import hoisting
 from jtf.compile.backends import Launch, backend_for
 from jtf.compile.checks import Alarm, Report
 from jtf.compile.control import Tracer
+from jtf.compile.costs import Cost
 from jtf.compile.regions import Region
 from jtf.compile.settings import exact_jax
 from jtf.compile.staging import Staged
 from jtf.core.graph import Value
 from jtf.core.resources import STATE_LOCK, Cell
 
+_SHORTEST_PARALLEL_MICROSECONDS = 700
 _LARGEST_EMBEDDED = 16
 """In elements. XLA can simplify with a small constant; a large one only slows it down."""
 
@@ -82,6 +84,7 @@ class Trace:
         equations = hoisting.needed(jaxpr.eqns, jaxpr.outvars)
         self.once, each_call = hoisting.split(equations, [*jaxpr.constvars, *steady])
         self.each_call = hoisting.needed(each_call, jaxpr.outvars)
+        self.cost = Cost().add(self.each_call)
 
 
 class _Weights(NamedTuple):
@@ -93,8 +96,9 @@ class _Weights(NamedTuple):
 
 
 class Executable:
-    def __init__(self, trace: Trace) -> None:
-        self._backend = backend_for(trace.device_type)
+    def __init__(self, trace: Trace, serial: bool) -> None:
+        is_short = trace.cost.microseconds < _SHORTEST_PARALLEL_MICROSECONDS
+        self._backend = backend_for(trace.device_type, serial or is_short)
         self._cells, self._signature, self._read = trace.cells, trace.signature, trace.read
         self.written, self.checks = trace.written, trace.checks
         self._staged, self._cell_vars = trace.staged, trace.cell_vars

@@ -11,7 +11,7 @@ import numpy as np
 from jtf.compile.at_once import Runner, on_host
 from jtf.compile.executable import Trace, is_numeric
 from jtf.compile.regions import Region
-from jtf.compile.tiling.costs import Cost
+from jtf.compile.costs import Cost
 from jtf.compile.tiling.proof import row_axes
 
 CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
@@ -56,6 +56,9 @@ class Tiling:
 
     def _tile_size(self, rows: int) -> int:
         return _power_of_two_below(max(min(self._best, rows / CORES), 2 * self._smallest))
+
+    def fills_every_core(self, rows: int) -> bool:
+        return rows > self._tile_size(rows) * max(CORES - 1, 1)
 
     def leaves_whole(self, rows: int) -> bool:
         return rows <= self._tile_size(rows) and self._compiled_size(rows) == rows
@@ -102,8 +105,8 @@ class Tiling:
 class Tiler:
     """Remembers, for each kind of input to a cluster, whether and how it can be tiled."""
 
-    def __init__(self, region: Region) -> None:
-        self._region = region
+    def __init__(self, region: Region, one_core: Runner) -> None:
+        self._region, self._one_core = region, one_core
         self._tilings: dict[Hashable, Tiling | None] = {}
 
     def runner(
@@ -128,9 +131,8 @@ class Tiler:
         key = state, *kinds
         if trace and key not in self._tilings:
             axes = row_axes(self._region, batched, rows, trace.seen)
-            cost = axes and Cost().add(trace.each_call)
-            self._tilings[key] = Tiling(batched, axes, cost, rows) if axes and cost else None
+            self._tilings[key] = Tiling(batched, axes, trace.cost, rows) if axes else None
         tiling = self._tilings.get(key)
-        return (
-            None if not tiling or tiling.leaves_whole(rows) else partial(tiling.run, launch, rows)
-        )
+        if not tiling or tiling.leaves_whole(rows):
+            return None
+        return partial(tiling.run, self._one_core if tiling.fills_every_core(rows) else launch, rows)
