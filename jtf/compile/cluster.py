@@ -1,5 +1,6 @@
 """Runs one cluster: finds or compiles the executable for its inputs, and commits what it did."""
 
+import threading
 from collections import Counter
 from collections.abc import Callable, Collection, Hashable, Sequence
 from contextlib import nullcontext
@@ -40,7 +41,7 @@ class Cluster:
         required: Collection[Value] = (),
         preferred: Collection[Value] = (),
         patience: Callable[[Sequence[Any]], float] | None = None,
-        serial: bool = False,
+        is_tile: bool = False,
     ) -> None:
         self.region, self.device_type = region, device_type
         self._fallback = fallback
@@ -53,12 +54,12 @@ class Cluster:
         self._cells = [n.own for n in nested_nodes(region.nodes) if isinstance(n.own, Cell)]
         self._writes = any(effects_of(n) & (Effect.WRITE | Effect.RANDOM) for n in region.nodes)
         self._lock = STATE_LOCK if self._writes else nullcontext()
+        self._building = threading.RLock()
         may_tile = device_type == "CPU" and not self._writes and len(region.nodes) > 1
-        self._serial = serial
-        """Whether it runs tiles, each of which has one core to itself."""
+        self._is_tile = is_tile
         self._tiler = None
-        if may_tile and not serial:
-            one_core = Cluster(region, device_type, fallback, required, preferred, serial=True)
+        if may_tile and not is_tile:
+            one_core = Cluster(region, device_type, fallback, required, preferred, is_tile=True)
             self._tiler = Tiler(region, one_core)
         self._by_shapes: dict[Hashable, Executable] = {}
         """For the usual cluster, whose inputs are all arrays that need not be known."""
@@ -105,7 +106,8 @@ class Cluster:
         """The outputs, or a runner that will give them."""
         executable = self._by_key.get(key)
         while executable is None or (weights := executable.weights()) is None:
-            found = self._build(key, inputs, known, careful=False)
+            with self._building:
+                found = self._build(key, inputs, known, careful=False)
             if not isinstance(found, Executable):
                 return found
             executable = _remember(self._by_key, key, found)
@@ -144,7 +146,7 @@ class Cluster:
         try:
             trace = Trace(self.region, inputs, known, cells, self.device_type, careful)
             tiled = tiler and tiler.runner(self, inputs, known, state, trace)
-            built = tiled or Executable(trace, self._serial)
+            built = tiled or Executable(trace, self._is_tile)
         except NotCompilable as obstacle:
             built = self._fallback(obstacle)
         except OpError:

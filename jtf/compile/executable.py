@@ -7,10 +7,11 @@ import jax
 import numpy as np
 
 from jtf.compile import hoisting
-from jtf.compile.backends import Launch, backend_for
+from jtf.compile.backends import Backend, Launch
 from jtf.compile.checks import Alarm, Report
 from jtf.compile.control import Tracer
 from jtf.compile.costs import Cost
+from jtf.compile.cpu import Cores, CpuBackend
 from jtf.compile.regions import Region
 from jtf.compile.settings import exact_jax
 from jtf.compile.staging import Staged
@@ -96,9 +97,10 @@ class _Weights(NamedTuple):
 
 
 class Executable:
-    def __init__(self, trace: Trace, serial: bool) -> None:
+    def __init__(self, trace: Trace, is_tile: bool) -> None:
         is_short = trace.cost.microseconds < _SHORTEST_PARALLEL_MICROSECONDS
-        self._backend = backend_for(trace.device_type, serial or is_short)
+        cores = Cores.ONE_EACH if is_tile else Cores.ONE if is_short else Cores.ALL
+        self._backend = CpuBackend(cores) if trace.device_type == "CPU" else Backend()
         self._cells, self._signature, self._read = trace.cells, trace.signature, trace.read
         self.written, self.checks = trace.written, trace.checks
         self._staged, self._cell_vars = trace.staged, trace.cell_vars

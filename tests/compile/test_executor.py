@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import jtf as tf
-from jtf.compile import backends, disk_cache
+from jtf.compile import cpu, disk_cache
 from jtf.compile.program import program_for
 from jtf.core import registry
 from jtf.errors import InvalidArgumentError
@@ -164,7 +164,7 @@ class TestDiskCache:
     @pytest.fixture(autouse=True)
     def folder(self, tmp_path, monkeypatch):
         monkeypatch.setenv("JTF_CACHE_DIR", str(tmp_path / "cache"))
-        monkeypatch.setattr(backends, "_SHORTEST_COMPILE_KEPT", 0)
+        monkeypatch.setattr(cpu, "_SHORTEST_COMPILE_KEPT", 0)
         return tmp_path / "cache"
 
     def compiles_for(self, scale, compiles):

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from jtf.compile.at_once import Runner, on_host
+from jtf.compile.cpu import claim_client
 from jtf.compile.executable import Trace, is_numeric
 from jtf.compile.regions import Region
 from jtf.compile.costs import Cost
@@ -30,7 +31,7 @@ def _power_of_two_below(count: float) -> int:
 
 @cache
 def _helpers() -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(CORES - 1, "jtf-tile")
+    return ThreadPoolExecutor(CORES - 1, "jtf-tile", claim_client)
 
 
 if hasattr(os, "register_at_fork"):
@@ -48,6 +49,7 @@ class Tiling:
         reuse = cost.multiplies / cost.factors if cost.factors else np.inf
         self._best = max(_TILE_BYTES * rows / max(cost.largest, 1), _LEAST_REUSE * rows / reuse)
         self._exact_sizes: set[int] = set()
+        self._started: set[int] = set()
 
     def _compiled_size(self, rows: int) -> int:
         if rows & (rows - 1) and len(self._exact_sizes) < _MOST_EXACT_SIZES:
@@ -73,6 +75,10 @@ class Tiling:
             for number, start in waiting:
                 results[number] = self._run_tile(launch, inputs, start, min(start + tile, rows))
 
+        if tile not in self._started:
+            # Compiling on a helper would leave its heap in pieces, and every later call slower.
+            results[0] = self._run_tile(launch, inputs, next(waiting)[1], min(tile, rows))
+            self._started.add(tile)
         helpers = [_helpers().submit(work) for _ in range(min(CORES, len(starts)) - 1)]
         try:
             work()
