@@ -25,12 +25,10 @@ _OPTIONS = {
     "xla_cpu_prefer_vector_width": 512,
     # This pass drops barriers before fusion, which is what the tuned kernels place them for.
     "xla_disable_hlo_passes": "cse_barrier_expander",
-    **eval(os.environ.get("XO", "{}")),
 }
 _ONE_CORE_OPTIONS = {
     **_OPTIONS,
     "xla_disable_hlo_passes": "cse_barrier_expander,cpu-parallel-task-assigner",
-    **eval(os.environ.get("XS", "{}")),
 }
 _POOL_SIZE = "PJRT_NPROC"
 _ALIGNMENT = 64

@@ -17,10 +17,10 @@ from jtf.compile.tiling.proof import row_axes
 
 CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
-_TILE_BYTES = int(os.environ.get("TB", 1 << 18))
+_TILE_BYTES = 1 << 18
 """For the largest value, so that a few fit in a core's own cache."""
-_LEAST_REUSE = int(os.environ.get("LR", 64))
-_SHORTEST_TILE_MICROSECONDS = int(os.environ.get("ST", 150))
+_LEAST_REUSE = 64
+_SHORTEST_TILE_MICROSECONDS = 150
 _MOST_EXACT_SIZES = 2
 """After this many odd batch sizes, others are padded to a power of two and need no new code."""
 

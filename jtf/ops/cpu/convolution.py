@@ -18,7 +18,8 @@ from jtf.ops.nn.tunable import CONVOLUTION_KERNELS
 from jtf.ops.nn.windows import Geometry, Shape
 
 _MOST_TERMS_FUSED = 49
-_MOST_TAPS_UNROLLED = 49
+_MOST_TAPS_UNROLLED = 81
+_MOST_DEPTHWISE_TAPS = 256
 _FEWEST_LANES = 16
 _MOST_POSITIONS_GATHERED = 200
 
@@ -64,6 +65,16 @@ def _multiply_adds(x: Array, w: Array, geometry: Geometry) -> Array:
     )
 
 
+def _products_then_shifts(x: Array, w: Array, geometry: Geometry) -> Array:
+    """With few filters, it is less work to shift every tap's products than to shift its inputs."""
+    *window, channels, filters = w.shape
+    x = padded(x, geometry)
+    products = x.reshape(-1, channels) @ jnp.moveaxis(w, -2, 0).reshape(channels, -1)
+    unpadded = replace(geometry, padding=((0, 0),) * len(window))
+    taps = enumerate(shifted(products.reshape(*x.shape[:-1], -1), tuple(window), unpadded))
+    return reduce(jnp.add, (tap[..., i * filters : (i + 1) * filters] for i, tap in taps))
+
+
 def _by_groups(x: Array, w: Array, geometry: Geometry) -> Array:
     """One product for all the groups at once."""
     groups, window = geometry.groups, w.shape[:-2]
@@ -77,7 +88,7 @@ def _by_groups(x: Array, w: Array, geometry: Geometry) -> Array:
 def forward(x: Array, w: Array, geometry: Geometry) -> Array:
     *window, channels, filters = w.shape
     taps, shape = math.prod(window), geometry.output_shape(x.shape, window, filters)
-    if taps > _MOST_TAPS_UNROLLED:
+    if taps > _MOST_TAPS_UNROLLED and (channels > 1 or taps > _MOST_DEPTHWISE_TAPS):
         return PLAIN.forward(x, w, geometry)
     if geometry.groups > 1:
         return (_depthwise if channels == 1 else _by_groups)(x, w, geometry)
@@ -85,8 +96,10 @@ def forward(x: Array, w: Array, geometry: Geometry) -> Array:
         return _multiply_adds(x, w, geometry)
     if winograd.pays(x, w, geometry):
         return winograd.convolve(x, w, geometry)
-    if taps == 1 or math.prod(shape[:-1]) <= _MOST_POSITIONS_GATHERED:
+    if taps == 1 or (taps <= 27 and math.prod(shape[:-1]) <= _MOST_POSITIONS_GATHERED):
         return (_patch_matrix(x, tuple(window), geometry) @ w.reshape(-1, filters)).reshape(shape)
+    if max(geometry.strides) == 1 and filters <= channels and (taps <= 9 or filters <= _FEWEST_LANES):
+        return _products_then_shifts(x, w, geometry)
     return PLAIN.forward(x, w, geometry)
 
 

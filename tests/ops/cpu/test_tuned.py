@@ -21,6 +21,7 @@ CONVOLUTIONS = {
     "strided pointwise": ((2, 6, 7, 8), (1, 1, 8, 4), geometry(2, (0, 0))),
     "small map": ((2, 7, 7, 8), (3, 3, 8, 4), geometry()),
     "large map": ((1, 20, 21, 8), (3, 3, 8, 4), geometry()),
+    "large map, dilated": ((1, 20, 21, 8), (2, 3, 8, 4), geometry(1, (2, 0), 2)),
     "strided": ((2, 9, 10, 5), (3, 4, 5, 4), geometry(2, (0, 1))),
     "strided past the padding": ((1, 11, 9, 5), (5, 3, 5, 4), geometry(3, (2, 2))),
     "more padding than window": ((1, 5, 5, 5), (2, 2, 5, 4), geometry(1, (3, 2))),
