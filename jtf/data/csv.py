@@ -154,7 +154,9 @@ def _inferred_defaults(
     table = []
     for place, fields in rows:
         if len(fields) != width:
-            raise ValueError(f"{place}: the row has {len(fields)} fields, but there are {width} columns")
+            raise ValueError(
+                f"{place}: the row has {len(fields)} fields, but there are {width} columns"
+            )
         table.append(fields)
     columns = ([row[at] for row in table if row[at] not in (b"", missing)] for at in selected)
     return [blank(_narrowest_type(texts), [1]) for texts in columns]

@@ -21,7 +21,7 @@ from jtf.data.functions import Traced, as_arguments, fetched, host_call
 from jtf.data.iterators import DatasetIterator, Iteration, IteratorSpec, NumpyIterator
 from jtf.data.options import Options, is_optimised, options_of
 from jtf.data.stages import AUTOTUNE, INFINITE, UNKNOWN, Cursor, Relay, Run, Stage
-from jtf.data.structure import HandleSpec, normalized
+from jtf.data.structure import HandleSpec, layout_of, normalized
 from jtf.runtime import nest
 from jtf.runtime.composite import CompositeTensor
 from jtf.runtime.conversion import convert_to_tensor, static_value
@@ -87,7 +87,9 @@ def _dataset_function(function: Fn, specs: Sequence[Any]) -> Traced:
 def path_names(value: Any) -> Any:
     """File names as a string tensor."""
     if isinstance(value, os.PathLike | list | tuple):
-        value = nest.map_structure(lambda x: os.fspath(x) if isinstance(x, os.PathLike) else x, value)
+        value = nest.map_structure(
+            lambda x: os.fspath(x) if isinstance(x, os.PathLike) else x, value
+        )
     return convert_to_tensor(value, dtype_hint=dt.string)
 
 
@@ -134,7 +136,7 @@ class Dataset(CompositeTensor):
         sizes = {spec.shape[0] for spec in nest.flatten(specs) if spec} - {None}
         if len(sizes) > 1:
             raise ValueError(f"The tensors' first dimensions are not compatible: {sorted(sizes)}")
-        return staged(sources.Slices, label, element_spec, components=flat, specs=specs)
+        return staged(sources.Slices, label, element_spec, components=flat, layout=layout_of(specs))
 
     @staticmethod
     def from_generator(
@@ -150,7 +152,9 @@ class Dataset(CompositeTensor):
         specs = arguments.generator_specs(output_types, output_shapes, output_signature)
         elements = arguments.generated_elements(generator, specs)
         given = [*map(convert_to_tensor, () if args is None else args)]
-        return staged(sources.Generated, "from_generator", specs, generator=elements, arguments=given)
+        return staged(
+            sources.Generated, "from_generator", specs, generator=elements, arguments=given
+        )
 
     @staticmethod
     def range(*args: Any, output_type: Any = dt.int64, name: Name = None) -> Dataset:
@@ -160,7 +164,9 @@ class Dataset(CompositeTensor):
         start, stop, step = (0, *given, 1) if len(given) == 1 else (*given, 1)[:3]
         spec = TensorSpec([], output_type)
         bounds = {"start": start, "stop": stop, "step": step}
-        return staged(sources.Range, _label("range", *given), spec, dtype=spec.dtype.numpy, **bounds)
+        return staged(
+            sources.Range, _label("range", *given), spec, dtype=spec.dtype.numpy, **bounds
+        )
 
     @staticmethod
     def counter(start: Any = 0, step: Any = 1, dtype: Any = dt.int64, name: Name = None) -> Dataset:
@@ -345,7 +351,9 @@ class Dataset(CompositeTensor):
 
     def unique(self, name: Name = None) -> Dataset:
         if self.element_spec not in [TensorSpec([], t) for t in (dt.int32, dt.int64, dt.string)]:
-            raise TypeError(f"unique needs int32, int64 or string scalars, not {self.element_spec}.")
+            raise TypeError(
+                f"unique needs int32, int64 or string scalars, not {self.element_spec}."
+            )
         return self._then(sequences.Unique, "unique")
 
     def ignore_errors(self, log_warning: bool = False, name: Name = None) -> Dataset:
@@ -373,7 +381,7 @@ class Dataset(CompositeTensor):
         known = static_value(size) if static_value(drop) else None
         spec = structure.batched_spec(specs, None if known is None or known < 0 else int(known))
         return staged(kind, _label(method, size), spec, self, batch_size=size, drop_remainder=drop,
-                      specs=specs, **settings)  # fmt: skip
+                      layout=layout_of(specs), **settings)  # fmt: skip
 
     def batch(
         self,
@@ -416,7 +424,7 @@ class Dataset(CompositeTensor):
             return RaggedTensorSpec(spec.shape, spec.dtype, unknown[-1], row_splits_dtype)
 
         def partitioned(value: Any, spec: Any) -> Any:
-            if not (isinstance(value, Tensor) and getattr(spec, "ragged_rank", 0)):
+            if not (isinstance(value, Tensor) and len(spec.component_specs) > 1):
                 return value
             return RaggedTensor.from_tensor(
                 value, ragged_rank=spec.ragged_rank, row_splits_dtype=row_splits_dtype
@@ -434,7 +442,7 @@ class Dataset(CompositeTensor):
 
     def unbatch(self, name: Name = None) -> Dataset:
         spec = structure.unbatched_spec(self.element_spec)
-        return staged(batching.Unbatch, "unbatch", spec, self, specs=self.element_spec)
+        return staged(batching.Unbatch, "unbatch", spec, self, layout=layout_of(self.element_spec))
 
     def rebatch(self, batch_size: int, drop_remainder: bool = False, name: Name = None) -> Dataset:
         return self.unbatch().batch(batch_size, drop_remainder)
@@ -449,7 +457,7 @@ class Dataset(CompositeTensor):
     ) -> Dataset:
         spec = nest.map_structure(lambda leaf: leaf and DatasetSpec(leaf), self.element_spec)
         return staged(batching.Window, _label("window", size), spec, self, size=int64(size),
-                      shift=int64(shift, size), stride=int64(stride), specs=self.element_spec,
+                      shift=int64(shift, size), stride=int64(stride), layout=layout_of(self.element_spec),
                       drop_remainder=convert_to_tensor(drop_remainder, dt.bool_))  # fmt: skip
 
     def group_by_window(
@@ -509,7 +517,9 @@ class Dataset(CompositeTensor):
                 raw.Assert(bucket < len(boundaries), [convert_to_tensor(problem)])
                 limit = raw.GatherV2(boundaries, bucket, 0) - 1
                 sizes = arguments.padded_shapes(self.element_spec, padded_shapes)
-                limited = [raw.SelectV2(x < 0, limit, x) if -1 in static_value(x) else x for x in sizes]
+                limited = [
+                    raw.SelectV2(x < 0, limit, x) if -1 in static_value(x) else x for x in sizes
+                ]
                 shapes = nest.pack_sequence_as(self.element_spec, limited)
             return window.padded_batch(size_of(bucket), shapes, padding_values, drop_remainder)
 
@@ -571,7 +581,9 @@ class Dataset(CompositeTensor):
         stage = self.handle.array
         chain = " -> ".join(each.label for each in (*stage.lineage, stage))
         length = stage.cardinality
-        return chain, {INFINITE: "endless", UNKNOWN: "unknown length"}.get(length, f"length {length}")
+        return chain, {INFINITE: "endless", UNKNOWN: "unknown length"}.get(
+            length, f"length {length}"
+        )
 
     def __repr__(self) -> str:
         return f"<Dataset {', '.join(self._summary())}, element_spec={self.element_spec!r}>"
@@ -579,7 +591,9 @@ class Dataset(CompositeTensor):
     def _repr_html_(self) -> str:
         chain, length = self._summary()
         leaves = nest.flatten_with_paths(self.element_spec)
-        rows = [("element" + "".join(f"[{k!r}]" for k in path), repr(spec)) for path, spec in leaves]
+        rows = [
+            ("element" + "".join(f"[{k!r}]" for k in path), repr(spec)) for path, spec in leaves
+        ]
         return html_table(f"Dataset, {length}", [("stages", chain), *rows])
 
 

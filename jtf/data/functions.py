@@ -53,7 +53,9 @@ def host_call(
         return apply(op, tensors, attrs, name, Captured(run))
 
 
-def fetched(action: Callable[[list[Any]], Sequence[Any]], tensors: Sequence[Any], specs: Any) -> Any:
+def fetched(
+    action: Callable[[list[Any]], Sequence[Any]], tensors: Sequence[Any], specs: Any
+) -> Any:
     """A host call that has effects, and whose results are the components of a nest."""
     flat = components(specs)
     results = host_call(action, tensors, [spec.dtype for spec in flat], "iterate", True)

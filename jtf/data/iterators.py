@@ -79,7 +79,7 @@ class _Position(VariableCell):
         self._iteration = iteration
 
     @property
-    def value(self) -> np.ndarray:  # type: ignore[override]
+    def value(self) -> np.ndarray:
         return np.array(self._iteration.save(), object)
 
     def assign(self, value: Any) -> None:

@@ -32,7 +32,7 @@ class Stage(Resource):
     ) -> None:
         self.kind, self.label, self.parents = kind, label, parents
         self.settings = kind.prepare(settings)
-        self.cardinality = kind.length(self, *(parent.cardinality for parent in parents))
+        self.cardinality: int = kind.length(self, *(parent.cardinality for parent in parents))
 
     def __getitem__(self, name: str) -> Any:
         return self.settings[name]

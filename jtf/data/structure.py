@@ -1,7 +1,8 @@
 """The nests that elements are, and how their leaves are batched and unbatched."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from itertools import pairwise
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
@@ -83,7 +84,8 @@ def normalized(value: Any, like: Any = None) -> Any:
         return nest.pack_sequence_as(like, [*parts])
     if isinstance(value, Mapping):
         parts = map(normalized, (value[key] for key in sorted(value)))
-        return nest.pack_sequence_as(type(value)(dict.fromkeys(value)), [*parts])
+        kind: Any = dict if isinstance(value, defaultdict) else type(value)
+        return nest.pack_sequence_as(kind(dict.fromkeys(value)), [*parts])
     if isinstance(value, tuple):
         items = [*map(normalized, value)]
         return type(value)(*items) if hasattr(value, "_fields") else tuple(items)
@@ -96,13 +98,14 @@ def _converted(value: Any, spec: Any) -> Any:
     return convert_to_tensor(value, spec.dtype)
 
 
-def spans(specs: Any) -> Iterator[tuple[Any, slice]]:
-    """Each leaf's spec, and where its components are in an element."""
-    start = 0
-    for spec in nest.flatten(specs):
-        stop = start + (len(spec.component_specs) if spec else 0)
-        yield spec, slice(start, stop)
-        start = stop
+Layout = tuple[tuple[Any, slice], ...]
+"""Each leaf's spec, and where its components are in an element."""
+
+
+def layout_of(specs: Any) -> Layout:
+    leaves = [spec for spec in nest.flatten(specs) if spec]
+    bounds = pairwise(accumulate((len(spec.component_specs) for spec in leaves), initial=0))
+    return tuple((spec, slice(*span)) for spec, span in zip(leaves, bounds))
 
 
 def _reshaped_spec(spec: Any, shape: TensorShape, more_partitions: int) -> Any:
@@ -137,13 +140,13 @@ def unbatched_spec(specs: Any) -> Any:
     return nest.map_structure(lambda spec: spec and unbatched(spec), specs)
 
 
-def batch_of(specs: Any, columns: Sequence[Column]) -> Element:
+def batch_of(layout: Layout, columns: Sequence[Column]) -> Element:
     """The one element that holds all the rows of the columns."""
     element: list[Any] = []
-    for number, (spec, span) in enumerate(spans(specs)):
+    for number, (spec, span) in enumerate(layout):
         if isinstance(spec, TensorSpec):
             element.append(_dense_batch(columns[span.start], number))
-        elif spec:
+        else:
             parts = [list(rows(column)) for column in columns[span]]
             is_sparse = isinstance(spec, SparseTensorSpec)
             element += _sparse_batch(*parts) if is_sparse else _ragged_batch(spec, *parts)
@@ -177,15 +180,15 @@ def _ragged_batch(spec: Any, flats: list[Any], *nested: list[Any]) -> list[Any]:
     return [np.concatenate(flats), *(splits_from(n, spec.row_splits_dtype.numpy) for n in lengths)]
 
 
-def rows_of(specs: Any, element: Element) -> list[Column]:
+def rows_of(layout: Layout, element: Element) -> list[Column]:
     """The columns that an element's leaves give when they are split along their first axis."""
     columns: list[Column] = []
-    for spec, span in spans(specs):
+    for spec, span in layout:
         if isinstance(spec, SparseTensorSpec):
             columns += _sparse_rows(*element[span])
         elif span.stop - span.start > 1:
             columns += _ragged_rows(*element[span])
-        elif spec:
+        else:
             if not element[span.start].ndim:
                 raise InvalidArgumentError.because("a scalar has no rows to split it into")
             columns.append(element[span.start])

@@ -23,7 +23,9 @@ def _contents(path: Path, compression: str) -> Iterator[bytes]:
     if not compression and apparent_compression(head) and not _is_text(head):
         raise wrong_compression(path, compression, apparent_compression(head))
     if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        raise InvalidArgumentError.because(f"{path}, line 1: the file is UTF-16", "save it as UTF-8")
+        raise InvalidArgumentError.because(
+            f"{path}, line 1: the file is UTF-16", "save it as UTF-8"
+        )
     return chain([head.removeprefix(codecs.BOM_UTF8)], stream)
 
 

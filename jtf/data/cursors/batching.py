@@ -1,24 +1,31 @@
 """Stages that gather elements into larger ones, or split them."""
 
+from contextlib import suppress
 from typing import Any, ClassVar
 
 import numpy as np
 
-from jtf.core.errors import DataLossError, InvalidArgumentError
+from jtf.core.errors import DataLossError, InvalidArgumentError, OpError
 from jtf.data.blocks import NOTHING, Block, Column, Element, joined, rows
+from jtf.data.cursors.mapping import Map
 from jtf.data.cursors.sources import Slices
-from jtf.data.stages import INFINITE, UNKNOWN, Cursor, Stage
-from jtf.data.structure import batch_of, rows_of, spans
+from jtf.data.stages import UNKNOWN, Cursor, Stage
+from jtf.data.structure import Layout, batch_of, rows_of
 from jtf.runtime.specs import TensorSpec
 
 
 class Batch(Cursor):
-    """As in TensorFlow, an error also drops the elements that were gathered before it."""
+    """As in TensorFlow, an error also drops the elements that were gathered before it.
 
+    Straight after a map that TensorFlow runs in parallel, it drops the rest of the batch too.
+    """
+
+    kept = ("surplus",)
     least: ClassVar = {"batch_size": 1}
     batch_size: int
     drop_remainder: bool
-    specs: Any
+    layout: Layout
+    surplus = 0
 
     @staticmethod
     def length(stage: Stage, *lengths: int) -> int:
@@ -30,12 +37,18 @@ class Batch(Cursor):
     def start(self) -> None:
         self._is_plain = type(self) is Batch and all(
             isinstance(spec, TensorSpec) and spec.shape.is_fully_defined()
-            for spec, _ in spans(self.specs)
+            for spec, _ in self.layout
         )
 
     def produce(self, wanted: int) -> Block | None:
         source, size = self.source, self.batch_size
+        while self.surplus:
+            self.surplus -= 1
+            with suppress(OpError):
+                source.take(1)
         count = source.fill(size) // size
+        if not count and source.error and self._fails_whole():
+            self.surplus = size - source.ready - 1
         block = source.take(size * count if count and self._is_plain else size)
         if block is None:
             return None
@@ -46,8 +59,14 @@ class Batch(Cursor):
         whole = self.batch(block.columns)
         return Block(count, [each.reshape(count, size, *each.shape[1:]) for each in whole])
 
+    def _fails_whole(self) -> bool:
+        (parent,) = self.stage.parents
+        if type(self) is not Batch or parent.kind is not Map:
+            return False
+        return parent["num_parallel_calls"] != 1 or not parent["function"].effects
+
     def batch(self, columns: Any) -> Element:
-        return batch_of(self.specs, columns)
+        return batch_of(self.layout, columns)
 
 
 class PaddedBatch(Batch):
@@ -72,7 +91,7 @@ def _padded(column: Column, shape: np.ndarray, padding: np.ndarray) -> np.ndarra
             f"Attempted to pad to a smaller size than the input element: {largest.tolist()} does "
             f"not fit in {shape.tolist()}"
         )
-    batch = np.empty((len(values), *sizes), padding.dtype)
+    batch: Any = np.empty((len(values), *sizes), padding.dtype)
     batch[...] = padding
     for at, value in enumerate(values):
         batch[at, *map(slice, value.shape), ...] = value
@@ -80,26 +99,26 @@ def _padded(column: Column, shape: np.ndarray, padding: np.ndarray) -> np.ndarra
 
 
 class Unbatch(Cursor):
-    specs: Any
+    layout: Layout
 
     @staticmethod
     def length(stage: Stage, *lengths: int) -> int:
-        sizes = [spec.shape[0] for spec, _ in spans(stage["specs"]) if spec and spec.shape.rank]
+        sizes = [spec.shape[0] for spec, _ in stage["layout"] if spec.shape.rank]
         size = next((size for size in sizes if size), None)
-        if size is None or lengths[0] == UNKNOWN:
-            return UNKNOWN
-        return INFINITE if lengths[0] == INFINITE else lengths[0] * size
+        if lengths[0] < 0:
+            return lengths[0]
+        return UNKNOWN if size is None else lengths[0] * size
 
     def produce(self, wanted: int) -> Block | None:
         if (block := self.source.take(1)) is None:
             return None
-        columns = rows_of(self.specs, block.element())
+        columns = rows_of(self.layout, block.element())
         return Block(len(columns[0]), columns)
 
 
-def windows_of(specs: Any, block: Block) -> list[Stage]:
+def windows_of(layout: Layout, block: Block) -> list[Stage]:
     """A dataset for each leaf of the elements."""
-    parts = (block.columns[span] for spec, span in spans(specs) if spec)
+    parts = (block.columns[span] for _, span in layout)
     return [Stage(Slices, "window", components=list(part)) for part in parts]
 
 
@@ -110,7 +129,7 @@ class Window(Cursor):
     shift: int
     stride: int
     drop_remainder: bool
-    specs: Any
+    layout: Layout
     held = NOTHING
     surplus = 0
     """How many elements lie between the last window and the next."""
@@ -133,4 +152,4 @@ class Window(Cursor):
             return None
         self.held = held.part(min(self.shift, held.size), held.size)
         self.surplus = max(self.shift - held.size, 0)
-        return Block.of([windows_of(self.specs, held.at(np.arange(0, held.size, self.stride)))])
+        return Block.of([windows_of(self.layout, held.at(np.arange(0, held.size, self.stride)))])

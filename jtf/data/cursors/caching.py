@@ -76,7 +76,8 @@ class Cache(Relay):
             if not self.position:
                 next(writer := self.store.write())
                 self._writer = writer
-            block = self.source.some(wanted)
+            # Giving more than is asked for could complete an epoch that nobody finishes.
+            block = self.source.take(wanted)
             if self._writer:
                 self._keep(block)
         self.position += block.size if block else 0

@@ -14,7 +14,7 @@ from jtf.data.stages import AUTOTUNE, CORES, Cursor, Stage, State, resumed, snap
 class Interleave(Cursor):
     """Takes `block_length` elements in turn from each of `cycle_length` open datasets."""
 
-    kept: Any = ("turn", "taken")
+    kept: ClassVar[tuple[str, ...]] = ("turn", "taken")
     least: ClassVar = {"cycle_length": 1, "block_length": 1}
     function: Traced
     captured: list[Any]

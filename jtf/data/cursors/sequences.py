@@ -1,12 +1,12 @@
 """Stages that choose among elements, or join those of several datasets."""
 
 import logging
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
 from jtf.core.errors import FailedPreconditionError, InvalidArgumentError, OpError
-from jtf.data.blocks import FEW, MOST_ROWS, NOTHING, Block
+from jtf.data.blocks import FEW, MOST_ROWS, NOTHING, Block, joined, stacked
 from jtf.data.stages import INFINITE, UNKNOWN, Cursor, Stage
 
 
@@ -162,7 +162,7 @@ class Zip(Cursor):
 class Choose(Cursor):
     """The first source says from which of the others each element comes."""
 
-    kept = ("finished",)
+    kept = ("finished", "choices")
     stop_on_empty_dataset: bool
 
     @staticmethod
@@ -171,11 +171,18 @@ class Choose(Cursor):
 
     def start(self) -> None:
         self.finished = [False] * (len(self.sources) - 1)
+        self.choices = np.empty(0, np.int64)
 
     def produce(self, wanted: int) -> Block | None:
-        if all(self.finished) or (choices := self.source.take(1)) is None:
+        if all(self.finished):
             return None
-        choice = int(choices.columns[0][0])
+        if not self.choices.size:
+            if (choices := self.source.some(1)) is None:
+                return None
+            self.choices = stacked(choices.columns[0])
+        if self.run.is_optimised and (ready := self._all_ready()):
+            return ready
+        choice, self.choices = int(self.choices[0]), self.choices[1:]
         if not 0 <= choice < len(self.finished):
             raise InvalidArgumentError.because(
                 f"Selector index out of range: {choice} is not in [0, {len(self.finished)})"
@@ -183,6 +190,22 @@ class Choose(Cursor):
         block = self.sources[1 + choice].take(1)
         self.finished[choice] = block is None
         return block or (None if self.stop_on_empty_dataset else NOTHING)
+
+    def _all_ready(self) -> Block | None:
+        """The elements for as many choices as need no more work from the datasets."""
+        datasets = self.sources[1:]
+        if not 0 <= self.choices[0] < len(datasets) or datasets[self.choices[0]].ready < 2:
+            return None
+        places = [np.flatnonzero(self.choices == at) for at in range(len(datasets))]
+        stops = [*np.flatnonzero((self.choices < 0) | (self.choices >= len(datasets)))[:1]]
+        for at, dataset in enumerate(datasets):
+            if self.finished[at]:
+                places[at] = places[at][:0]
+            stops += [*places[at][dataset.ready :][:1]]
+        stop = min(stops, default=len(self.choices))
+        places, self.choices = [each[each < stop] for each in places], self.choices[stop:]
+        blocks: list[Any] = [x.take(len(each)) for x, each in zip(datasets, places) if len(each)]
+        return joined(blocks).at(np.argsort(np.concatenate(places)))
 
 
 class IgnoreErrors(Cursor):

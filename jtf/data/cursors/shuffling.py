@@ -18,7 +18,8 @@ def _words(state: np.ndarray, start: int, count: int) -> np.ndarray:
 class Seeds:
     """Gives each epoch of a stage its Philox state: a new one, or the same every time."""
 
-    def __init__(self, seed: int | None, seed2: int | None, changes: bool) -> None:
+    def __init__(self, seeds: tuple[int | None, int | None], changes: bool) -> None:
+        seed, seed2 = seeds
         self._state, self._changes = seeded_state(seed or 0, seed2 or 0), changes
         self._epochs = 0
         self._lock = threading.Lock()
@@ -38,13 +39,13 @@ class Seeds:
 
 
 class Drawing(Cursor):
-    kept: Any = ("state", "drawn")
+    kept = ("state", "drawn")
     seeds: Seeds
     drawn = 0
 
     @classmethod
     def prepare(cls, settings: dict[str, Any]) -> dict[str, Any]:
-        return settings | {"seeds": Seeds(*settings["seed"], settings["changes"])}
+        return settings | {"seeds": Seeds(settings["seed"], settings["changes"])}
 
     def start(self) -> None:
         self.state = self.seeds.next()
@@ -112,7 +113,7 @@ class _Pool:
 
 
 class Shuffle(Drawing, Relay):
-    """Each draw picks from the first `buffer_size` waiting elements, and the first fills the gap."""
+    """Each draw picks from the first `buffer_size` elements, and the first fills the gap."""
 
     buffer_size: int
 

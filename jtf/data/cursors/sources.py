@@ -18,7 +18,7 @@ _LARGEST = 2**63 - 1
 
 
 class Slices(Cursor):
-    """The rows of some columns. With `specs`, the components are first split into columns."""
+    """The rows of some columns. With a `layout`, the components are first split into columns."""
 
     kept = ("position",)
     components: list[Column]
@@ -26,8 +26,8 @@ class Slices(Cursor):
 
     @classmethod
     def prepare(cls, settings: dict[str, Any]) -> dict[str, Any]:
-        if "specs" in settings:
-            return {"components": rows_of(settings["specs"], settings["components"])}
+        if "layout" in settings:
+            return {"components": rows_of(settings["layout"], settings["components"])}
         return settings
 
     @staticmethod
