@@ -182,6 +182,19 @@ def tensor_array_gradient_with_a_shape(tf, x, n):
     ]
 
 
+@graph
+def gradient_of_a_defun(tf, x, n):
+    from tensorflow.python.framework.function import Defun
+
+    @Defun(x.dtype, n.dtype)
+    def derived(x, n):
+        return tf.sin(x) * tf.cast(n, x.dtype), x * x
+
+    backward = Defun(x.dtype, x.dtype, func_name="backward")(lambda x, grad: grad * x * 7)
+    custom = Defun(x.dtype, func_name="custom", grad_func=backward)(lambda x: x + 1)
+    return tf.gradients([custom(y) for y in derived(x, n)], x)
+
+
 def _through_a_stack(tf, stack, push, pop, close, x):
     with tf.control_dependencies([push(handle=stack, elem=push(handle=stack, elem=x) * 2)]):
         top = pop(handle=stack, elem_type=x.dtype)
@@ -251,3 +264,14 @@ def test_graph(build, recorded, tmp_path):
     model = jtf.load(tmp_path / "graph.pb", inputs=["x", "n"], outputs=names)
     got = [outcome(jtf.errors, lambda *f: model(*f).values(), x, np.int32(n)) for x, n in FEEDS]
     assert_same(got, want)
+
+
+def test_the_graphs_hold_the_ops_that_only_graphs_can(recording):
+    graphs = (entry["gives"][0].item() for entry in recording.entries.values())
+    held = {node.op for data in graphs for node in jtf.proto.GraphDef.FromString(data).node}
+    assert held >= {
+        "Enter", "Exit", "NextIteration", "LoopCond", "ControlTrigger", "RefEnter", "RefExit",
+        "RefNextIteration", "SymbolicGradient", "TensorArrayV3", "TensorArrayReadV3",
+        "TensorArrayScatterV3", "TensorArraySizeV3", "TensorArraySplitV3", "TensorArrayConcatV3",
+        "TensorArrayCloseV3", "TensorArrayGradV3",
+    }  # fmt: skip

@@ -7,7 +7,7 @@ import numpy as np
 
 from jtf.core import registry
 from jtf.core.dtypes import DType
-from jtf.core.errors import NotFoundError, OpError
+from jtf.core.errors import NotFoundError, OpError, UnimplementedError
 from jtf.core.graph import CALL, Attrs, Body, Function, Node, Value, argument
 from jtf.core.opdef import Effect
 from jtf.core.resources import ResourceStore
@@ -84,6 +84,8 @@ class Library:
             private = {name: value for name, value in attrs.items() if name.startswith("_")}
             signature = {"Tin": function.input_dtypes, "Tout": function.output_dtypes}
             return CALL, {"f": function, **signature, **private}
+        if op == "SymbolicGradient" and isinstance(attrs.get("f"), Function) and not self.whole:
+            return self._symbolic_gradient(attrs, stored["f"].func)
         if GRADIENT_NAME in attrs and not self.whole and not op.endswith("PartitionedCall"):
             attrs[GRADIENT_FUNCTION] = missing_gradient(str(attrs[GRADIENT_NAME]))
         if self._has_no_scalar_shape(op) and attrs.get("shape", ()) == ():
@@ -96,6 +98,23 @@ class Library:
                 if attr.kind == "func" and name in attrs:
                     attr.verify(attrs[name])
         return op, attrs
+
+    def _symbolic_gradient(self, attrs: Attrs, reference: Any) -> tuple[str, Attrs]:
+        """The library may name a function's gradient, which then replaces the derived one."""
+        named = {each.function_name: each.gradient_func for each in self.graph_def.library.gradient}
+        if reference.name in named:
+            return CALL, {**attrs, "f": self.function(named[reference.name], attrs["f"].bindings)}
+        reached = [reference.name]
+        for name in reached:
+            called = {node.op for node in self.definitions[name].node_def} & self.definitions.keys()
+            reached += sorted(called.difference(reached))
+        if inner := named.keys() & reached:
+            raise UnimplementedError.because(
+                f"jtf cannot differentiate '{reference.name}', which calls '{min(inner)}', a "
+                "function with a gradient of its own",
+                "export the graph with tf.function in place of Defun",
+            )
+        return "SymbolicGradient", attrs
 
     def _decode(self, value: Any, bindings: Attrs | None) -> Any:
         try:

@@ -6,7 +6,7 @@ from typing import Any, Literal
 import numpy as np
 
 from jtf.core.context import truth
-from jtf.core.errors import InternalError
+from jtf.core.errors import InternalError, UnimplementedError
 from jtf.core.graph import Function
 from jtf.ops.common import zeros
 from jtf.ops.declare import (
@@ -18,6 +18,7 @@ from jtf.ops.declare import (
     DType,
     TensorShape,
     context,
+    dt,
     is_known,
     op,
     require,
@@ -221,3 +222,21 @@ def vjp(
 ) -> list[Array]:
     """JAX's gradients for the inputs `wrt` of `f`, given those of its outputs `of`."""
     return context().pull_back(f, args, wrt, dict(zip(of, grads)))
+
+
+@op("SymbolicGradient(input: known Tin) -> output: Tout", **_CALL)
+def symbolic_gradient(values: Sequence[Any], *, f: Function) -> list[Array]:
+    """Takes the inputs of `f` and then a gradient for each output. Integers get zeros."""
+    args, grads = values[: len(f.inputs)], values[len(f.inputs) :]
+    require(len(grads) == len(f.outputs), f"function '{f.name}' needs a gradient for each output")
+    if not all(value.dtype.is_numeric or value.dtype is dt.bool_ for value in f.inputs):
+        raise UnimplementedError.because(
+            f"jtf cannot differentiate '{f.name}', which takes a string, list or resource",
+            "export the graph with tf.function in place of Defun",
+        )
+    wrt, of = (
+        [i for i, value in enumerate(side) if value.dtype.is_floating or value.dtype.is_complex]
+        for side in (f.inputs, f.outputs)
+    )
+    found = dict(zip(wrt, context().pull_back(f, args, wrt, {i: grads[i] for i in of})))
+    return [found[i] if i in found else zeros(x.shape, x.dtype) for i, x in enumerate(args)]
