@@ -24,6 +24,7 @@ from jtf.core.variants import Variant
 
 _LARGEST_SHAPE_VALUE = 64
 _MOST_EXECUTABLES = 256
+_OPAQUE = "a list, or a tensor of objects"
 _MOST_SIGHTINGS_KEPT = 10_000
 
 Fallback = Callable[[NotCompilable | None], Runner]
@@ -78,36 +79,38 @@ class Cluster:
         return self._call_generally(inputs) if failure is not None and failure.item() else outputs
 
     def _call_generally(self, inputs: Sequence[Any]) -> list[Any]:
-        known = [
-            isinstance(x, Resource) or (not isinstance(x, Variant) and x.size <= limit)
-            for x, limit in zip(inputs, self._known_up_to)
-        ]
-        try:
-            if self._patience and self._waits(inputs, known):
-                return self._fallback(None)(inputs)
-            inputs = [x.packed() if isinstance(x, Variant) else x for x in inputs]
-            key = tuple(map(_key, inputs, known))
-        except NotCompilable:
+        known, parts = [], []
+        for x, limit in zip(inputs, self._known_up_to):
+            is_array = not isinstance(x, Resource | Variant)
+            known.append(x.size <= limit if is_array else isinstance(x, Resource))
+            parts.append(_key(x, known[-1]))
+        key = tuple(parts)
+        if key not in self._by_key and self._waits(key, inputs):
             return self._fallback(None)(inputs)
-        # The caller may be tracing, as when it folds a constant. This runs now all the same.
-        with self._lock, jax.core.eval_context():
+        if _OPAQUE in key:
+            try:
+                inputs = [x.packed() if isinstance(x, Variant) else x for x in inputs]
+                key = tuple([_opaque_key(x) if k is _OPAQUE else k for x, k in zip(inputs, key)])
+            except NotCompilable:
+                return self._fallback(None)(inputs)
+        with self._lock:
             result = self._run(key, inputs, known)
         return result(inputs) if callable(result) else result
 
-    def _waits(self, inputs: Sequence[Any], known: Sequence[bool]) -> bool:
-        assert self._patience
-        key = tuple([_key(x, True) if k else x.shape for x, k in zip(inputs, known)])
+    def _waits(self, key: Hashable, inputs: Sequence[Any]) -> bool:
+        """Each compile makes the next wait longer, so shapes that keep changing stay in NumPy."""
+        if not self._patience:
+            return False
         if len(self._sightings) > _MOST_SIGHTINGS_KEPT:
             self._sightings.clear()
         self._sightings[key] += 1
-        return self._sightings[key] <= self._patience(inputs)
+        return self._sightings[key] <= self._patience(inputs) * 2 ** min(len(self._by_key), 10)
 
     def _run(self, key: Hashable, inputs: Sequence[Any], known: Sequence[bool]) -> Any:
         """The outputs, or a runner that will give them."""
         executable = self._by_key.get(key)
         while executable is None or (weights := executable.weights()) is None:
-            with self._building:
-                found = self._build(key, inputs, known, careful=False)
+            found = self._build(key, inputs, known, careful=False)
             if not isinstance(found, Executable):
                 return found
             executable = _remember(self._by_key, key, found)
@@ -131,7 +134,12 @@ class Cluster:
             raise error
         return outputs
 
-    def _build(
+    def _build(self, key: Hashable, inputs: Any, known: Any, careful: bool) -> Executable | Runner:
+        # The caller may be tracing, as when it folds a constant. This runs now all the same.
+        with self._building, jax.core.eval_context():
+            return self._built_for(key, inputs, known, careful)
+
+    def _built_for(
         self, key: Hashable, inputs: Sequence[Any], known: Sequence[bool], careful: bool
     ) -> Executable | Runner:
         cells = list(dict.fromkeys([*self._cells, *(x for x in inputs if isinstance(x, Cell))]))
@@ -160,14 +168,16 @@ class Cluster:
 def _key(value: Any, is_known: bool) -> Hashable:
     if isinstance(value, Resource):
         return value
-    if isinstance(value, Variant):
-        leaves, tree = jax.tree.flatten(value)
-        if not all(map(is_numeric, leaves)):
-            raise NotCompilable("a list holds strings or resources")
-        return tree, *((leaf.shape, leaf.dtype) for leaf in leaves)
-    if value.dtype.hasobject:
-        raise NotCompilable("it works on tensors of strings or variants")
+    if isinstance(value, Variant) or value.dtype.hasobject:
+        return _OPAQUE
     return (value.shape, np.asarray(value).tobytes()) if is_known else value.shape
+
+
+def _opaque_key(value: Any) -> Hashable:
+    leaves, tree = jax.tree.flatten(value)
+    if not all(map(is_numeric, leaves)):
+        raise NotCompilable("it works on strings, resources or tensors of variants")
+    return tree, *((leaf.shape, leaf.dtype) for leaf in leaves)
 
 
 def _committed(executable: Executable, outcome: Outcome) -> list[Any]:

@@ -66,7 +66,8 @@ class _Client:
         executable = self.client.deserialize_executable(code, [self.device], None)
 
         def run(*args: Any) -> list[Any]:
-            arrays = [self._put(x) if type(x) is np.ndarray else x for x in args]
+            with jax.core.eval_context():
+                arrays = [self._put(x) if type(x) is np.ndarray else x for x in args]
             results = executable.execute_sharded(arrays).disassemble_into_single_device_arrays()
             return [shards[0] for shards in results]
 

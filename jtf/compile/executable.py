@@ -127,6 +127,8 @@ class Executable:
         self._source_vars = [v for v in hoisting.free_variables(once, ()) if v not in small]
 
         def build(equations: Any, inputs: Sequence[Any], outputs: Sequence[Any]) -> Launch:
+            if not outputs:
+                return lambda args, weights: []
             part = hoisting.part(jaxpr, equations, [*small, *inputs], outputs)
             avals = [var.aval for var in inputs]
             return self._backend.compile(lambda *args: part(*small.values(), *args), avals)

@@ -20,9 +20,9 @@ from jtf.compile.support import bound_kernel, generation, is_source, require_sup
 from jtf.core.context import Context, NotCompilable
 from jtf.core.errors import InvalidArgumentError, ResourceExhaustedError
 from jtf.core.graph import Body, Function, Node, Value, argument
-from jtf.core.kernels import Runs
 
-_FEWEST_NODES_WORTH_A_LAUNCH = 5
+_FEWEST_NODES_WORTH_A_LAUNCH = 3
+_READS = ("ReadVariableOp", "_ReadRef")
 _LIST_OPS = ("TensorList", "EmptyTensorList", "TensorArray")
 
 
@@ -117,7 +117,8 @@ class Program:
             if key not in others:
                 assert self.hints is not None
                 hints = self.hints.around(obstacle) if obstacle else None
-                others[key] = Program(stage.region, hints, self._patient).entry()
+                other = Program(stage.region, hints, self._patient)
+                others[key] = other if self._patient else other.entry()
             return others[key]
 
         patience = self._patience(stage.region) if self._patient else None
@@ -130,7 +131,8 @@ class Program:
         kernels = [bound_kernel(n, self.device_type) for n in region.nodes if not is_source(n)]
         if not all(runs_in_numpy(kernel) and not kernel.node.functions for kernel in kernels):
             return None
-        if all(kernel.runs is Runs.STRUCTURAL for kernel in kernels):
+        # XLA would copy a variable that NumPy only passes on.
+        if any(value.node.op in _READS for value in region.outputs):
             return lambda inputs: math.inf
         return partial(_calls_before_compiling, len(kernels))
 
