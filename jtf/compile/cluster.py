@@ -68,6 +68,11 @@ class Cluster:
         self._built: dict[Hashable, Executable | Runner] = {}
         self._sightings: Counter[Hashable] = Counter()
 
+    @property
+    def can_tile(self) -> bool:
+        """Whether the rows of some inputs so far have been proven independent."""
+        return bool(self._tiler and any(self._tiler.tilings.values()))
+
     def __call__(self, inputs: Sequence[Any]) -> list[Any]:
         executable = self._by_shapes.get(tuple([x.shape for x in inputs]))
         if executable is None or (weights := executable.weights()) is None:

@@ -75,18 +75,26 @@ class ConcreteFunction:
 
     def call(self, values: Sequence[Any]) -> Any:
         """Calls the graph, given a value that fits each TypeSpec of the signature."""
-        flat = [t for spec, value in zip(self._specs, values) for t in spec.to_components(value)]
-        results = call_function(self.function, [*flat, *self.captured_inputs])
-        return assemble(self.output_specs, results)
+        return assemble(self.output_specs, call_function(self.function, self._tensors(values)))
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        return self.call(self._values(args, kwargs))
+
+    def tensors_for(self, /, *args: Any, **kwargs: Any) -> list[Any]:
+        """The arguments for `function`."""
+        return self._tensors(self._values(args, kwargs))
+
+    def _tensors(self, values: Sequence[Any]) -> list[Any]:
+        flat = [t for spec, value in zip(self._specs, values) for t in spec.to_components(value)]
+        return [*flat, *self.captured_inputs]
+
+    def _values(self, args: Sequence[Any], kwargs: dict[str, Any]) -> list[Any]:
         try:
-            values = self._structured(args, kwargs)
+            return self._structured(args, kwargs)
         except TypeError:
             if (flat := self._flat(args, kwargs)) is None:
                 raise
-            values = flat
-        return self.call(values)
+            return flat
 
     def _structured(self, args: Sequence[Any], kwargs: dict[str, Any]) -> list[Any]:
         """Arguments that hold no tensors may be left out."""

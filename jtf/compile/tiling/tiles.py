@@ -113,7 +113,7 @@ class Tiler:
 
     def __init__(self, region: Region, one_core: Runner) -> None:
         self._region, self._one_core = region, one_core
-        self._tilings: dict[Hashable, Tiling | None] = {}
+        self.tilings: dict[Hashable, Tiling | None] = {}
 
     def runner(
         self,
@@ -135,10 +135,10 @@ class Tiler:
             for x, is_batched, is_known in zip(inputs, batched, known)
         ]
         key = state, *kinds
-        if trace and key not in self._tilings:
+        if trace and key not in self.tilings:
             axes = row_axes(self._region, batched, rows, trace.seen)
-            self._tilings[key] = Tiling(batched, axes, trace.cost, rows) if axes else None
-        tiling = self._tilings.get(key)
+            self.tilings[key] = Tiling(batched, axes, trace.cost, rows) if axes else None
+        tiling = self.tilings.get(key)
         if not tiling or tiling.leaves_whole(rows):
             return None
         return partial(tiling.run, self._one_core if tiling.fills_every_core(rows) else launch, rows)
