@@ -13,7 +13,7 @@ from typing import Any
 __version__ = "0.1.0"
 
 # These do not need TensorFlow's Python surface, so they do not pay for importing it.
-_RUNTIME_NAMES = {"load": "loading", "to_jax": "bridge", "from_jax": "bridge"}
+_RUNTIME_NAMES = {"load": "loading", "to_jax": "bridge", "from_jax": "bridge", "explain": "explain"}
 _API_PATH = [f"{__path__[0]}/api"]
 
 

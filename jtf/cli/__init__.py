@@ -46,12 +46,18 @@ def _parsers() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentPars
     run = command("run", "run a model once")
     bench = command("bench", "time a model, on random inputs unless some are given")
     command("demo", "run the small digit reader that comes with jtf")
+    command("ops", "list every op, whether it compiles and whether it has a gradient")
     for each in (inspect, run, bench):
         _add_model_options(each)
-    for each in (run, bench):
         each.add_argument("values", nargs="*", metavar="INPUT", help=_VALUES_HELP)
         each.add_argument("--checkpoint", help="the prefix or folder of a checkpoint to restore")
     inspect.add_argument("--nodes", action="store_true", help="list every node of the graph too")
+    inspect.add_argument(
+        "--graph",
+        metavar="FILE",
+        help="draw the clusters and host ops in a .svg or .html; with inputs, time them too",
+    )
+    inspect.add_argument("--scope", default="", help="draw only the nodes whose names start so")
     run.add_argument("-o", "--output", metavar="FILE", help="write the results to a .npz or .json")
     bench.add_argument("--batch", type=_count, default=1, help="rows of random input (default 1)")
     bench.add_argument("--seconds", type=float, default=2, help="how long to run (default 2)")

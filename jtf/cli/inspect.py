@@ -1,4 +1,4 @@
-"""`jtf inspect`: what is in a model, and whether jtf can run it. Nothing in the model is run."""
+"""`jtf inspect`: what is in a model, and whether jtf can run it. It is run only if given inputs."""
 
 import math
 import textwrap
@@ -7,9 +7,11 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 
 from jtf.cli.choose import signature_named
+from jtf.cli.values import read_inputs
 from jtf.compile.support import unsupported_nodes
-from jtf.core.errors import OpError
+from jtf.core.errors import InvalidArgumentError, OpError
 from jtf.core.graph import CALL, Function, nested_nodes
+from jtf.runtime.explain import explain
 from jtf.runtime.loading import Model
 from jtf.runtime.loading.signature import describe
 from jtf.runtime.loading.source import Source
@@ -34,6 +36,22 @@ def run(options: Namespace) -> None:
         print("\nnodes")
         for node in source.importer.table.node_defs:
             print(f"  {node.name} = {node.op}({', '.join(node.input)})")
+    if options.graph or options.values:
+        _explain(model, options)
+
+
+def _explain(model: Model, options: Namespace) -> None:
+    signature, inputs = signature_named(model, options.signature), {}
+    if options.values:
+        model.restored(options.checkpoint)
+        inputs = read_inputs(options.values, signature)
+    explanation = explain(signature, **inputs)
+    print(f"\n{explanation}")
+    if options.graph:
+        try:
+            explanation.save(options.graph, scope=options.scope)
+        except (ImportError, OSError, ValueError) as error:
+            raise InvalidArgumentError.because(f"cannot write {options.graph}: {error}") from None
 
 
 def _print_header(model: Model) -> None:

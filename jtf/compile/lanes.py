@@ -33,7 +33,7 @@ class Lanes:
     def __init__(
         self, stages: Sequence[Stage], behind: Sequence[int], beside: Sequence[int], always: bool
     ) -> None:
-        self.behind, self.beside, self._always = behind, beside, always
+        self._behind, self._beside, self._always = behind, beside, always
         self._after = [stage.after for stage in stages]
         self._front = sorted(set(range(len(stages))).difference(behind))
         self._seconds: list[float] | None = None
@@ -62,7 +62,9 @@ class Lanes:
         # Another thread could not reach any state while this one holds the lock on it.
         if self._pays() and not STATE_LOCK._is_owned():  # type: ignore[attr-defined]
             context = contextvars.copy_context()
-            worker = threading.Thread(target=context.run, args=(run.take, self.behind), daemon=True)
+            worker = threading.Thread(
+                target=context.run, args=(run.take, self._behind), daemon=True
+            )
             worker.start()
             run.take(self._front)
             worker.join()
@@ -75,7 +77,7 @@ class Lanes:
     def _pays(self) -> bool:
         if self._always or (seconds := self._seconds) is None:
             return True
-        totals = (sum(seconds[index] for index in side) for side in (self.behind, self.beside))
+        totals = (sum(seconds[index] for index in side) for side in (self._behind, self._beside))
         return min(totals) >= _SHORTEST_OVERLAP
 
 

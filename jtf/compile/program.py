@@ -1,7 +1,8 @@
 """The executor: a function as a sequence of compiled clusters and host kernels."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextvars import ContextVar
 from functools import partial
 from typing import Any
 
@@ -25,13 +26,25 @@ _FEWEST_NODES_WORTH_A_LAUNCH = 3
 _READS = ("ReadVariableOp", "_ReadRef")
 _LIST_OPS = ("TensorList", "EmptyTensorList", "TensorArray")
 
+watcher: ContextVar[Callable[[Stage, Runner, Sequence[Any]], list[Any]] | None] = ContextVar(
+    "watcher", default=None
+)
+"""While it is set, programs have it run each of their stages, one at a time."""
+
 
 def program_for(function: Function) -> Runner:
     """Runs the function on arrays. It keeps none of them, and what it returns shares no memory."""
     program = function.derived.get(generation[0])
     if program is None:
-        program = function.derived[generation[0]] = Program(_region(function), Hints()).entry()
+        program = function.derived[generation[0]] = planned(function).entry()
     return program
+
+
+def planned(function: Function) -> "Program":
+    key = planned, generation[0]
+    if key not in function.derived:
+        function.derived[key] = Program(_region(function), Hints())
+    return function.derived[key]
 
 
 def node_program(node: Node) -> Runner:
@@ -47,21 +60,25 @@ def _region(function: Function) -> Region:
     return region
 
 
-def _call_from_host(function: Function, args: Sequence[Any]) -> list[Any]:
-    """Runs the body of a loop or branch that could not be compiled as a whole."""
-    key = _call_from_host, generation[0]
+def planned_body(function: Function) -> "Program":
+    """For the body of a loop or branch that could not be compiled as a whole."""
+    key = planned_body, generation[0]
     if key not in function.derived:
         region = _region(function)
         # Compiled code would copy a whole list to change one item.
         on_lists = [node for node in region.nodes if node.op.startswith(_LIST_OPS)]
         hints = Hints(dict.fromkeys(on_lists, "its list belongs to a loop on the host"))
         function.derived[key] = Program(region, hints, patient=True)
+    return function.derived[key]
+
+
+def _call_from_host(function: Function, args: Sequence[Any]) -> list[Any]:
     if len(args) < len(function.inputs):
         raise InvalidArgumentError.because(
             f"function '{function.name}' takes {len(function.inputs)} inputs, not {len(args)}"
         )
     try:
-        return function.derived[key](args[: len(function.inputs)])
+        return planned_body(function)(args[: len(function.inputs)])
     except RecursionError:
         raise ResourceExhaustedError.because(
             f"function '{function.name}' calls itself too deeply", "use a loop instead"
@@ -93,7 +110,7 @@ class Program:
         last_use = {slot: step for step in self._steps for slot in (*step.outputs, *step.inputs)}
         for slot in last_use.keys() - self._outputs:
             last_use[slot].finished.append(slot)
-        self.lanes = Lanes.of(self.stages, always=bool(async_setting(region.nodes)))
+        self._lanes = Lanes.of(self.stages, always=bool(async_setting(region.nodes)))
 
     def _place(self, values: Sequence[Value]) -> list[int]:
         for value in values:
@@ -143,11 +160,13 @@ class Program:
         return lambda inputs: self([_private(x) for x in inputs])
 
     def __call__(self, inputs: Sequence[Any]) -> list[Any]:
-        slots = [*inputs, *self._constants]
-        if self.lanes:
-            self.lanes.run(self._steps, slots)
+        slots, steps = [*inputs, *self._constants], self._steps
+        if watch := watcher.get():
+            steps = [s._replace(run=partial(watch, t, s.run)) for s, t in zip(steps, self.stages)]
+        elif self._lanes:
+            self._lanes.run(steps, slots)
             return [slots[slot] for slot in self._outputs]
-        for run, sources, targets, finished in self._steps:
+        for run, sources, targets, finished in steps:
             for slot, value in zip(targets, run([slots[source] for source in sources])):
                 slots[slot] = value
             for slot in finished:
