@@ -457,7 +457,8 @@ class Dataset(CompositeTensor):
     ) -> Dataset:
         spec = nest.map_structure(lambda leaf: leaf and DatasetSpec(leaf), self.element_spec)
         return staged(batching.Window, _label("window", size), spec, self, size=int64(size),
-                      shift=int64(shift, size), stride=int64(stride), layout=layout_of(self.element_spec),
+                      shift=int64(shift, size), stride=int64(stride),
+                      layout=layout_of(self.element_spec),
                       drop_remainder=convert_to_tensor(drop_remainder, dt.bool_))  # fmt: skip
 
     def group_by_window(
