@@ -102,7 +102,7 @@ def _conditional(merges: Sequence[Node], guards: Guards, inner: set[Node]) -> Co
     ]
     awaited = [c for node in (*members, *merges) for c in node.controls if c not in inner]
     awaited += [c for v in used if v.node.op in SWITCHES for c in v.node.controls if c not in inner]
-    attrs = {
+    attrs: dict[str, object] = {
         "Tin": tuple(values[0].dtype for values in entering.values()),
         "Tout": tuple(value.dtype for value in ports),
     }
