@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from jtf.core.emit import Applied, Gradients, raw
+from jtf.core.emit import Gradients, raw
 from jtf.core.graph import Node
 from jtf.core.opdef import Effect
 from jtf.ops.backprop import shape_of
@@ -83,7 +83,7 @@ class GradientTape:
     def over_graph(cls, sources: Sequence[Any]) -> Self:
         """A tape of all that the graph being traced has done with the sources so far."""
         tape = cls()
-        tape._tape = _tape_over_graph(sources)
+        tape._tape = _tape_over_graph(list(state.graph.applied), sources)
         return tape
 
     @property
@@ -238,30 +238,35 @@ def gradients(
             "tf.gradients is not supported when eager execution is enabled. Use tf.GradientTape."
         )
     targets, sources = [*map(_target, nest.flatten(ys))], nest.flatten(xs)
-    tape = _tape_over_graph(sources, nest.flatten(stop_gradients))
+    nodes = state.graph.nodes_run_with(targets)
+    tape = _tape_over_graph(nodes, sources, nest.flatten(stop_gradients))
     seeds = None if grad_ys is None else nest.flatten(grad_ys)
     return _backpropagate(tape, targets, sources, seeds, unconnected_gradients)
 
 
-def _tape_over_graph(sources: Sequence[Any], constants: Sequence[Any] = ()) -> Tape:
+def _tape_over_graph(
+    nodes: Sequence[Node], sources: Sequence[Any], constants: Sequence[Any] = ()
+) -> Tape:
     """What a tape would hold had it watched the sources from the start of the graph."""
     tape, stopped = Tape(), set(map(id, constants))
     for source in sources:
         tape.watch(_source(source))
-    for node, applied in list(state.graph.applied.items()):
+    for node in nodes:
+        applied = state.graph.applied[node]
         if not stops_gradients(node.op) and stopped.isdisjoint(map(id, applied.outputs)):
-            entry = _repeating_entry(node, applied) if node.functions else op_entry(*applied[:4])
+            entry = _repeating_entry(node, nodes) if node.functions else op_entry(*applied[:4])
             tape.record(entry)
     return tape
 
 
-def _repeating_entry(node: Node, applied: Applied) -> Entry:
+def _repeating_entry(node: Node, nodes: Sequence[Node]) -> Entry:
     """No tape was there to save the residuals of this op's functions, so it is applied again."""
-    graph, sources = state.graph, [*applied.inputs, *hidden_inputs(applied.attrs)]
+    applied = state.graph.applied[node]
+    sources = [*applied.inputs, *hidden_inputs(applied.attrs)]
     sources = list({key_of(t): t for t in sources}.values())
 
     def backward(grads: Sequence[Any], needs: Sequence[bool]) -> Gradients:
-        effects, since = effects_of([node]), [n for n in graph.applied if n.serial > node.serial]
+        effects, since = effects_of([node]), [n for n in nodes if n.serial > node.serial]
         is_stale = effects & Effect.READ and effects_of(since) & Effect.WRITE
         if is_stale or effects & (LASTING_EFFECTS | Effect.RANDOM) & ~Effect.ASSERT:
             raise LookupError(

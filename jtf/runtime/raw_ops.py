@@ -218,12 +218,14 @@ class _Binder:
         """None, the one output, or a named tuple, with a list for each output that is one."""
         if self.has_one_output:
             return outputs[0]
+        if not self.defined.outputs:
+            return state.graph and state.graph.latest_operation()
         flat = iter(outputs)
         groups = [
             [next(flat) for _ in arg.dtypes(attrs)] if arg.is_list else next(flat)
             for arg in self.defined.outputs
         ]
-        return self.result(*groups) if self.result else next(iter(groups), None)
+        return self.result(*groups) if self.result else groups[0]
 
 
 def _by_itself(value: Any, attr: AttrDef) -> Any:

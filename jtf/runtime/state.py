@@ -23,8 +23,16 @@ state = _State()
 def changed(**fields: Any) -> Iterator[None]:
     """Sets fields of this thread's state for the length of a block."""
     before = {name: getattr(state, name) for name in fields}
+    was_default = "graph" in fields and "graph" not in vars(state)
     vars(state).update(fields)
     try:
         yield
     finally:
         vars(state).update(before)
+        if was_default:  # It may be replaced while this thread lives.
+            vars(state).pop("graph")
+
+
+def lasting_graph() -> Any:
+    """Where variables and tables are made: the graph being built for sessions, or else None."""
+    return state.graph and state.graph.session_graph

@@ -21,6 +21,7 @@ from jtf.core.graph import Attrs, Body, Function, Node, Value, argument
 from jtf.core.opdef import Effect
 from jtf.core.resources import ResourceStore, VariableCell
 from jtf.core.shapes import TensorShape
+from jtf.formats.graphs.exporter import export_graph
 from jtf.ops.python import Captured
 from jtf.runtime import dispatch
 from jtf.runtime.state import changed, state
@@ -37,7 +38,7 @@ LASTING_EFFECTS = Effect.WRITE | Effect.IO | Effect.ASSERT
 original_lines: dict[tuple[str, int], tuple[str, int]] = {}
 """Where each line that AutoGraph generated came from."""
 
-_PACKAGE = str(Path(__file__).parents[1] / "_")[:-1]
+PACKAGE = str(Path(__file__).parents[1] / "_")[:-1]
 
 
 def is_differentiable(dtype: DType) -> bool:
@@ -115,9 +116,13 @@ class Graph:
     that could carry a gradient, if this is a branch or loop body; in a function they are constants.
     """
 
+    tensor_class = SymbolicTensor
+
     def __init__(self, name: str, *, is_inline: bool = False) -> None:
         self.name = name
         self.outer: Graph | None = state.graph
+        self.session_graph: Any = self.outer and self.outer.session_graph
+        """The `tf.Graph` that this is, or is inside."""
         self.is_inline = is_inline
         self.inputs: list[SymbolicTensor] = []
         self.captures: list[Any] = []
@@ -151,6 +156,20 @@ class Graph:
 
     def store_for(self, attrs: Attrs) -> ResourceStore:
         return dispatch.store_for(attrs)
+
+    def latest_operation(self) -> Any:
+        """What an op without outputs returns. In a function it runs unasked, so that is None."""
+
+    def control_nodes(self, inputs: Iterable[Any]) -> list[Node]:
+        return [x.value.node for x in inputs if isinstance(x, SymbolicTensor) and x.graph is self]
+
+    def nodes_run_with(self, tensors: Iterable[Any]) -> list[Node]:
+        """The nodes that may run whenever these tensors are computed, in program order."""
+        return list(self.applied)
+
+    def as_graph_def(self, from_version: Any = None, add_shapes: bool = False) -> Any:
+        inputs = [tensor.value for tensor in (*self.inputs, *map(self.capture, self.captures))]
+        return export_graph(Function(self.name, Body(inputs, (), list(self.applied))))
 
     def _argument(self, name: str, dtype: DType, fact: Fact) -> SymbolicTensor:
         return SymbolicTensor(self, argument(self.unique_name(name), dtype), fact)
@@ -191,7 +210,7 @@ class Graph:
         return registry.make_node(op, values, attrs, name, store, own=own, **fields)
 
     def _outputs(self, node: Node, inputs: Sequence[Any], facts: Sequence[Fact]) -> list[Any]:
-        outputs = [SymbolicTensor(self, *pair) for pair in zip(node.outputs, facts)]
+        outputs = [self.tensor_class(self, *pair) for pair in zip(node.outputs, facts)]
         self.applied[node] = Applied(node.op, inputs, outputs, node.attrs, ())
         return outputs
 
@@ -205,12 +224,13 @@ class Graph:
         return self._stand_ins[id(tensor)][1]
 
     def _stand_in(self, tensor: Any) -> SymbolicTensor:
-        is_eager, value = isinstance(tensor, EagerTensor), tensor.known_value()
+        is_eager, is_copied = isinstance(tensor, EagerTensor), self.copies(tensor)
+        value = tensor.known_value() if is_copied or not tensor.dtype.is_numpy_compatible else None
         if not is_eager and tensor.graph not in self.lineage():
             raise dispatch.out_of_scope(tensor)
         if value is not None and tensor.dtype is dt.resource:
             return self._handle(value)
-        if value is not None and self.copies(tensor):
+        if value is not None and is_copied:
             return self.constant(EagerTensor(value, tensor.dtype))
         if not is_eager or self.is_inline:
             self.captures.append(tensor)
@@ -231,6 +251,8 @@ class Graph:
         own, name = resource, "resource"
         if isinstance(resource, VariableCell):
             attrs: Attrs = {"dtype": resource.dtype, "shape": resource.declared_shape}
+            if self.session_graph and resource in dispatch.handle_makers:
+                attrs = dispatch.handle_makers[resource][1]
             op, name = "VarHandleOp", resource.name.partition(":")[0] or name
         elif resource in dispatch.handle_makers:
             op, attrs = dispatch.handle_makers[resource]
@@ -286,7 +308,7 @@ def _described(node: Node, inputs: Sequence[Tensor]) -> str:
 
 def _origin() -> str:
     frame: Any = sys._getframe(1)
-    while frame.f_back and frame.f_code.co_filename.startswith(_PACKAGE):
+    while frame.f_back and frame.f_code.co_filename.startswith(PACKAGE):
         frame = frame.f_back
     place = frame.f_code.co_filename, frame.f_lineno
     file, line = original_lines.get(place, place)

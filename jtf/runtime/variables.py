@@ -4,7 +4,7 @@ import enum
 import itertools
 import weakref
 from collections.abc import Iterator
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -19,7 +19,7 @@ from jtf.runtime.conversion import convert_to_tensor
 from jtf.runtime.indexed_slices import IndexedSlices
 from jtf.runtime.operators import Operators
 from jtf.runtime.slicing import strided_slice_arguments
-from jtf.runtime.state import changed, state
+from jtf.runtime.state import changed, lasting_graph, state
 from jtf.runtime.tensor import EagerTensor, TensorLike
 from jtf.runtime.tracing import SymbolicTensor
 
@@ -84,6 +84,12 @@ def _scatter_nd(op: str) -> Any:
 class Variable(Operators):
     """State that eager code and functions share. Its value lives in `cell`."""
 
+    in_graph: ClassVar[Any]
+    """The subclass that is made instead while a graph is being built for sessions."""
+
+    def __new__(cls, *args: Any, **kwargs: Any) -> Self:
+        return super().__new__(cls.in_graph if cls is Variable and lasting_graph() else cls)
+
     def __init__(
         self,
         initial_value: Any = None,
@@ -126,7 +132,7 @@ class Variable(Operators):
     @classmethod
     def from_cell(cls, cell: VariableCell, trainable: bool = True) -> Self:
         """The Variable for storage that exists already, such as a loaded model's."""
-        variable = cls.__new__(cls)
+        variable = object.__new__(cls)
         variable._attach(cell, trainable)
         return variable
 

@@ -177,3 +177,12 @@ def test_from_jax_runs_and_differentiates(wrap):
         return y, tape.gradient(y, x)
 
     assert_same(plain(wrap(run)(tf.constant(X))), [2 * np.sin(X), 2 * np.cos(X)])
+
+
+def test_outputs_keep_their_names_in_any_order(tmp_path):
+    with (graph := tf.Graph()).as_default():
+        x = tf.compat.v1.placeholder(tf.float32, [], "x")
+        tf.add(x, 1, name="a"), tf.add(x, 2, name="b")
+    (tmp_path / "graph.pb").write_bytes(graph.as_graph_def().SerializeToString())
+    fn, params = tf.to_jax(tf.load(tmp_path / "graph.pb", outputs=["b:0", "a:0"]))
+    assert fn(params, 10.0)[0] == {"a:0": 11, "b:0": 12}

@@ -6,7 +6,7 @@ from jtf.api.lookup.tables import Name, Table
 from jtf.core import dtypes as dt
 from jtf.core.emit import Operand, raw
 from jtf.runtime.conversion import convert_to_tensor
-from jtf.runtime.state import changed
+from jtf.runtime.state import changed, lasting_graph
 from jtf.runtime.tensor import TensorLike
 
 __all__ = ["DenseHashTable", "MutableHashTable"]
@@ -49,7 +49,7 @@ class MutableHashTable(_ChangingTable):
     ) -> None:
         super().__init__(key_dtype, value_dtype, default_value, checkpoint)
         dtypes, shape = (self.key_dtype, self.value_dtype), self._default_value.shape
-        with changed(graph=None):
+        with changed(graph=lasting_graph()):
             if shape.rank == 0:
                 handle = raw.MutableHashTableV2(*dtypes, name=name)
             else:
@@ -80,7 +80,7 @@ class DenseHashTable(_ChangingTable):
         experimental_is_anonymous: bool = False,
     ) -> None:
         super().__init__(key_dtype, value_dtype, default_value, checkpoint)
-        with changed(graph=None):
+        with changed(graph=lasting_graph()):
             self.resource_handle = raw.MutableDenseHashTableV2(
                 convert_to_tensor(empty_key, self.key_dtype),
                 convert_to_tensor(deleted_key, self.key_dtype),

@@ -9,7 +9,7 @@ from jtf.core.emit import Operand, raw
 from jtf.runtime.conversion import convert_to_tensor
 from jtf.runtime.ragged_tensor import RaggedTensor
 from jtf.runtime.sparse_tensor import SparseTensor
-from jtf.runtime.state import changed
+from jtf.runtime.state import changed, lasting_graph
 from jtf.runtime.tensor import TensorLike
 
 Name = str | None
@@ -63,7 +63,7 @@ class StaticHashTable(Table):
         self.key_dtype, self.value_dtype = initializer.key_dtype, initializer.value_dtype
         self.default_value = convert_to_tensor(default_value, self.value_dtype)
         self.default_value.shape.assert_has_rank(0)
-        with changed(graph=None):
+        with changed(graph=lasting_graph()):
             self.resource_handle = raw.HashTableV2(self.key_dtype, self.value_dtype, name=name)
         initializer.initialize(self)
 

@@ -13,7 +13,7 @@ from jtf.runtime.function import PolymorphicFunction
 from jtf.runtime.gradient_tape import GradientTape, UnconnectedGradients, gradients
 from jtf.runtime.indexed_slices import IndexedSlices, IndexedSlicesSpec
 from jtf.runtime.module import Module, name_scope
-from jtf.runtime.state import changed, state
+from jtf.runtime.state import changed, lasting_graph, state
 from jtf.runtime.tensor import TensorLike
 from jtf.runtime.tensor_array import TensorArray, TensorArraySpec
 from jtf.runtime.tracing import SymbolicTensor
@@ -67,18 +67,18 @@ def hessians(
     ]
 
 
-def no_op(name: str | None = None) -> None:
-    raw.NoOp(name=name)
+def no_op(name: str | None = None) -> Any:
+    return raw.NoOp(name=name)
 
 
-def group(*inputs: Any, name: str | None = None) -> None:
-    """An op that waits for the inputs. Effects happen, and keep their order, without it."""
+def group(*inputs: Any, name: str | None = None) -> Any:
+    """An op that waits for the inputs. In a function, effects happen in order without it."""
     with control_dependencies(nest.flatten(inputs, expand_composites=True)):
-        no_op(name or "group_deps")
+        return no_op(name or "group_deps")
 
 
 def inside_function() -> bool:
-    return state.graph is not None
+    return state.graph is not lasting_graph()
 
 
 def is_symbolic_tensor(tensor: Any) -> bool:
@@ -87,17 +87,19 @@ def is_symbolic_tensor(tensor: Any) -> bool:
 
 def init_scope() -> AbstractContextManager[None]:
     """A block that runs eagerly, unseen by tapes, even while a function is being traced."""
-    return changed(graph=None, tapes=())
+    return changed(graph=lasting_graph(), tapes=())
 
 
 def get_current_name_scope() -> str:
     return state.name_scope.rstrip("/")
 
 
-def device(device_name: str | None) -> AbstractContextManager[None]:
+def device(device_name: Any) -> AbstractContextManager[None]:
     """Asks for the ops of a block to be placed on a device. Inner blocks refine outer ones."""
     if device_name is None:
         return changed(device="")
+    if hasattr(device_name, "to_string"):
+        device_name = device_name.to_string()
     if not isinstance(device_name, str):
         raise ValueError(f"Expecting a string device name, but got {device_name!r}")
     inner, outer = DeviceName.parse(device_name), DeviceName.parse(state.device)
@@ -112,7 +114,7 @@ def control_dependencies(control_inputs: Iterable[Any] | None) -> AbstractContex
 @contextmanager
 def _controlled(graph: Any, control_inputs: Iterable[Any] | None) -> Iterator[None]:
     before = graph.controls
-    nodes = [x.value.node for x in control_inputs or () if getattr(x, "graph", None) is graph]
+    nodes = graph.control_nodes(control_inputs or ())
     graph.controls = () if control_inputs is None else (*before, *nodes)
     try:
         yield

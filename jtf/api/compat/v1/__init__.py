@@ -1,0 +1,74 @@
+"""`tf.compat.v1`. A name is the first of: TF1's own, one that was respelled since, today's."""
+
+import functools
+from typing import Any
+
+import jtf
+from jtf import proto
+from jtf.api.compat.v1 import (
+    first_values,
+    freezing,
+    graphs,
+    ops,
+    optimizers,
+    saver,
+    scopes,
+    spellings,
+    variables,
+)
+
+_MESSAGES = (
+    "AttrValue", "GraphDef", "MetaGraphDef", "NameAttrList", "NodeDef", "TensorInfo",
+)  # fmt: skip
+
+_OWN: dict[str, Any] = {
+    **{name: getattr(proto, name) for name in _MESSAGES},
+    **freezing.NAMES,
+    **graphs.NAMES,
+    **first_values.NAMES,
+    **ops.NAMES,
+    **optimizers.NAMES,
+    **saver.NAMES,
+    **scopes.NAMES,
+    **variables.NAMES,
+}
+_PATHS = (*_OWN, *spellings.MOVED, *spellings.RESPELLED, *spellings.UNLIKE)
+_NAMESPACES = {path.rsplit(".", n)[0] for path in _PATHS for n in range(1, path.count(".") + 1)}
+
+
+class _Namespace:
+    def __init__(self, path: str) -> None:
+        self._path = path
+
+    def __getattr__(self, name: str) -> Any:
+        return _find(f"{self._path}.{name}")
+
+    def __repr__(self) -> str:
+        return f"<namespace jtf.compat.v1.{self._path}>"
+
+
+@functools.cache
+def _find(path: str) -> Any:
+    if path in _OWN:
+        return _OWN[path]
+    if path in spellings.MOVED:
+        return _find(spellings.MOVED[path])
+    if path in _NAMESPACES:
+        return _Namespace(path)
+    try:
+        found = functools.reduce(getattr, path.split("."), jtf)
+    except AttributeError:
+        found = jtf.api.lacking("compat.v1")(path)
+    if path in spellings.UNLIKE:
+        raise AttributeError(f"jtf lacks tf.compat.v1.{path}. It has tf.{path}, which differs")
+    return (
+        spellings.respelled(found, *spellings.RESPELLED[path])
+        if path in spellings.RESPELLED
+        else found
+    )
+
+
+def __getattr__(name: str) -> Any:
+    if name.startswith("_") and name != "__version__":
+        raise AttributeError(name)
+    return _find(name)
