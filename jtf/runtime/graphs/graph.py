@@ -76,6 +76,9 @@ class Graph(tracing.Graph):
         if registry.definition(op).effects & Effect.WRITE and any(map(_is_eager_variable, inputs)):
             raise RuntimeError("A graph cannot change a variable that was made outside it.")
         outputs = super().add(op, inputs, attrs, name, own)
+        if own is None and outputs and outputs[0].dtype is dt.resource:
+            made = outputs[0].value.node.own
+            self.store.resources[id(made)] = made  # Each session has its own, named or not.
         if op == "PlaceholderWithDefault":  # A feed need not be like the default.
             outputs[0].fact = Fact(attrs["shape"])
         if op.startswith(_FILLS_TABLE) and self.capture(inputs[0]).op.type.startswith("HashTable"):
