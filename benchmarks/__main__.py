@@ -40,7 +40,9 @@ def main():
     models = sorted(path for path in args.folder.iterdir() if path.is_dir())
     engines = dict.fromkeys(["jtf", "TensorFlow", *args.engines])
     results = {engine: measured(engine, models) for engine in engines}
-    print(f"| Model, ms | {' | '.join(engines)} | vs TensorFlow |\n{'| --- ' * (len(engines) + 2)}|")
+    print(
+        f"| Model, ms | {' | '.join(engines)} | vs TensorFlow |\n{'| --- ' * (len(engines) + 2)}|"
+    )
     ratios = []
     for row in (f"{model.name} {size}" for model in models for size in SIZES):
         times = {e: r[row] for e, r in results.items() if agrees(r, results["TensorFlow"], row)}

@@ -78,7 +78,9 @@ def main(engine, out, *folders):
             run = ENGINES[engine](folder)
             batches = {size: dict(np.load(folder / f"{size}.npz")) for size in SIZES}
             results |= {f"{folder.name} {size} y": run(b) for size, b in batches.items()}
-            results |= {f"{folder.name} {size}": milliseconds(run, b) for size, b in batches.items()}
+            results |= {
+                f"{folder.name} {size}": milliseconds(run, b) for size, b in batches.items()
+            }
         except Exception as error:
             print(f"{engine} cannot run {folder.name}: {type(error).__name__}")
     np.savez(out, **results)

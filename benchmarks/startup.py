@@ -26,5 +26,9 @@ def first_result(engine, model, cache):
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as cache:
-        for engine, note in (("TensorFlow", ""), ("jtf", " (empty cache)"), ("jtf", " (warm cache)")):
+        for engine, note in (
+            ("TensorFlow", ""),
+            ("jtf", " (empty cache)"),
+            ("jtf", " (warm cache)"),
+        ):
             print(f"{engine}{note}: {first_result(engine, sys.argv[1], cache)}")

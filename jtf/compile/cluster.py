@@ -158,7 +158,7 @@ class Cluster:
         built: Executable | Runner
         try:
             trace = Trace(self.region, inputs, known, cells, self.device_type, careful)
-            tiled = tiler and tiler.runner(self, inputs, known, state, trace)
+            tiled = tiler.runner(self, inputs, known, state, trace) if tiler else None
             built = tiled or Executable(trace, self._is_tile)
         except NotCompilable as obstacle:
             built = self._fallback(obstacle)

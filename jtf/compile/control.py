@@ -20,8 +20,8 @@ from jtf.core.variants import Variant, common_form, conformed
 
 def _are_same(a: Any, b: Any) -> bool:
     if isinstance(a, Variant):
-        (ours, our_tree), (theirs, their_tree) = map(jax.tree.flatten, (a, b))
-        return our_tree == their_tree and all(map(_are_same, ours, theirs))
+        is_alike = len({jax.tree.structure(a), jax.tree.structure(b)}) == 1
+        return is_alike and all(map(_are_same, jax.tree.leaves(a), jax.tree.leaves(b)))
     if is_known(a) and is_known(b) and not a.dtype.hasobject:
         return a.shape == b.shape and a.tobytes() == b.tobytes()
     return a is b and not isinstance(a, jax.ShapeDtypeStruct)

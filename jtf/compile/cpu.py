@@ -29,6 +29,7 @@ _OPTIONS = {
 _ONE_CORE_OPTIONS = {
     **_OPTIONS,
     "xla_disable_hlo_passes": "cse_barrier_expander,cpu-parallel-task-assigner",
+    "xla_cpu_scheduler_type": "CPU_SCHEDULER_TYPE_MEMORY_OPTIMIZED",
 }
 _POOL_SIZE = "PJRT_NPROC"
 _ALIGNMENT = 64
@@ -49,11 +50,11 @@ class _Client:
         with STATE_LOCK:
             before = os.environ.get(_POOL_SIZE)
             os.environ.update({_POOL_SIZE: "1"} if is_serial else {})
-            self.client = make_cpu_client(asynchronous=False, num_devices=1)
+            self.client: Any = make_cpu_client(asynchronous=False, num_devices=1)
             os.environ.pop(_POOL_SIZE, None)
             os.environ.update({} if before is None else {_POOL_SIZE: before})
-        # XLA allocates its scratch memory on every call. Once glibc has freed a block this large, it
-        # keeps smaller ones, and they need no new pages.
+        # XLA allocates its scratch memory on every call. Once glibc has freed a block this large,
+        # it keeps smaller ones, and they need no new pages.
         np.empty(_LARGEST_BLOCK_REUSED, np.uint8)
         (self.device,) = self.client.devices()
         self.sharding = self.resident(np.zeros(())).sharding

@@ -39,7 +39,7 @@ def _within(context: Context, action: Callable[..., T], *args: Any) -> T:
 class Evaluator(Context):
     tracing = True
     xp = jnp
-    repeat = staticmethod(lax.while_loop)
+    repeat: Any = staticmethod(lax.while_loop)
     """Lowers a loop whose trips cannot be counted."""
     compiled_runner: ClassVar[Callable[[Node], Runner]]
     """Runs a kernel that has no NumPy form. Set by the executor, which is built on this class."""

@@ -10,7 +10,9 @@ from jax.extend.core import JaxprEqn, Var
 _MOST_GROWTH = 5
 """A result may be this many times its weights. Broadcasts are cheaper to repeat than to load."""
 
-_FREE = frozenset({"reshape", "slice", "squeeze", "broadcast_in_dim", "stop_gradient", "device_put"})
+_FREE = frozenset(
+    {"reshape", "slice", "squeeze", "broadcast_in_dim", "stop_gradient", "device_put"}
+)
 
 
 class Part(NamedTuple):

@@ -322,7 +322,7 @@ def _world(
         raise NotCompilable("the op takes only strings") from None
 
     def run(traced: dict[int, Any]) -> list[Any]:
-        args, values = tree.unflatten((dict(enumerate(leaves)) | traced).values())
+        args, values = jax.tree.unflatten(tree, (dict(enumerate(leaves)) | traced).values())
         return Tracer(DEFAULT, dict(zip(state, values)), Alarm()).trace(numeric, args)
 
     with exact_jax():

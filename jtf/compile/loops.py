@@ -136,7 +136,8 @@ class _Loop:
             return self._stepped(*before, trip(jax.tree.leaves(before[0]), xs)), None
 
         (last, failure), _ = lax.scan(step, (first, self._no_failure(staged)), xs)
-        values = last.values | {s: np.asarray(v[-1]) for s, v in counted.counters.items()}
+        values = dict(last.values)
+        values.update({slot: np.asarray(seen[-1]) for slot, seen in counted.counters.items()})
         for slot, growth in self.growth.items():
             values[slot] = values[slot].sized_like(self.args[slot], counted.trips * growth)
         return self._finish(Carry(values, last.state), failure)

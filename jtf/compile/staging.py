@@ -31,7 +31,7 @@ class Staged:
         outside = dict(zip(self.jaxpr.constvars, self.consts))
         for place, var in zip(self.places, self.jaxpr.outvars):
             if isinstance(var, Literal):
-                self.leaves[place] = np.asarray(var.val, var.aval.dtype)
+                self.leaves[place] = np.asarray(var.val, self.leaves[place].dtype)
             elif isinstance(outside.get(var), Tracer):
                 self.leaves[place] = outside[var]
             else:

@@ -30,7 +30,8 @@ class DeviceName(NamedTuple):
                 )
             found |= {k: v for k, v in match.groupdict().items() if v not in (None, "*")}
         kind = found.get("type", found.get("short", "")).upper() or None
-        return cls(*map(found.get, ("job", "replica", "task")), kind, found.get("index"))
+        job, replica, task, index = map(found.get, ("job", "replica", "task", "index"))
+        return cls(job, replica, task, kind, index)
 
     def merged(self, other: "DeviceName") -> "DeviceName | None":
         """The name that satisfies both, or None if they disagree."""

@@ -252,7 +252,7 @@ def from_jax(function: Callable[..., Any]) -> Callable[..., Any]:
     ops: dict[Hashable, Function] = {}
     name = re.sub(r"\W", "", getattr(function, "__name__", "jax"))
     # 64-bit types stay as the user has them, unless the inputs need them.
-    user_setting = bool(jax.config.jax_enable_x64)
+    user_setting = bool(jax.enable_x64.value)
 
     @functools.wraps(function)
     def call(*args: Any, **kwargs: Any) -> Any:
@@ -264,7 +264,9 @@ def from_jax(function: Callable[..., Any]) -> Callable[..., Any]:
 
         def flat(*arrays: Any) -> Any:
             remaining = iter(arrays)
-            args, kwargs = tree.unflatten([next(remaining) if x is None else x for x in rest])
+            args, kwargs = jax.tree.unflatten(
+                tree, [next(remaining) if x is None else x for x in rest]
+            )
             with jax.enable_x64(is_wide):
                 return jax.tree.map(jax.numpy.asarray, function(*args, **kwargs))
 
@@ -278,7 +280,7 @@ def from_jax(function: Callable[..., Any]) -> Callable[..., Any]:
         outputs = apply("_JaxCall", tensors, attrs, name)
         for output, result in zip(outputs, results):
             output.set_shape(result.shape)
-        return structure.unflatten(outputs)
+        return jax.tree.unflatten(structure, outputs)
 
     return call
 

@@ -22,6 +22,11 @@ def recurrent(x):
 INDEPENDENT = {
     "dense": lambda x: tf.nn.softmax(tf.reshape(x, [-1, 4]) @ W + W[0]),
     "image": lambda x: tf.reduce_mean(tf.nn.conv2d(x[..., None], FILTER, 1, "SAME"), [1, 2]),
+    "dilated": lambda x: tf.raw_ops.BatchToSpaceND(
+        input=tf.nn.conv1d(tf.space_to_batch(x, [3], [[1, 2]]), W[None], 1, "VALID"),
+        block_shape=[3],
+        crops=[[1, 0]],
+    ),
     "attention": lambda x: tf.einsum("btc,bsc->bts", x, x) @ tf.concat([x, x[:, :, :1]], 2),
     "rows second": lambda x: tf.stack([x[:, 0], tf.roll(x, 1, 2)[:, 1]]),
     "shared token": lambda x: tf.concat([tf.tile(W[None], [rows(x), 1, 1]), x], 1),
@@ -38,6 +43,7 @@ MIXED = {
     "outer sum": lambda x: x[:, None, 0, 0] + x[:, 0, 0],
     "reversed": lambda x: x[::-1] + 1,
     "all but the first": lambda x: x[1:] + 1,
+    "dealt out": lambda x: tf.space_to_batch(x, [3], [[0, 0]]) + 1,
     "joined": lambda x: tf.concat([x, x * 2], 0),
     "running sum": lambda x: tf.cumsum(x) + 1,
     "scrambled": lambda x: tf.reshape(x, [3, -1]) + 1,

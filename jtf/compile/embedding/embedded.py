@@ -66,9 +66,9 @@ class Embedded:
             if not all(map(is_numeric, outputs)):
                 raise NotCompilable("it returns strings, lists or resources")
             changed.extend(cell for cell in changes if not isinstance(cell, Stream))
-            has_failure = self.report and tracer.failure is not None
+            found = tracer.failure if self.report else None
             # As 32-bit words, which pass unharmed through code that has 64-bit types off.
-            failure = lax.bitcast_convert_type(tracer.failure, np.int32) if has_failure else None
+            failure = None if found is None else lax.bitcast_convert_type(found, np.int32)
             return list(map(jnp.asarray, outputs)), [changes[cell] for cell in changed], failure
 
         traced = {i: x for i, x in enumerate(inputs) if not isinstance(x, np.ndarray)}

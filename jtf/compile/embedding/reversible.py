@@ -23,7 +23,9 @@ Step = Callable[[list[Any], list[Any]], list[Any]]
 
 def reversible_while(going: Callable[[Any], Any], step: Callable[[Any], Any], start: Any) -> Any:
     first, tree = jax.tree.flatten(jax.tree.map(jnp.asarray, start))
-    closed = jax.make_jaxpr(lambda state: jax.tree.leaves(step(tree.unflatten(state))))(first)
+    closed = jax.make_jaxpr(lambda state: jax.tree.leaves(step(jax.tree.unflatten(tree, state))))(
+        first
+    )
     jaxpr = closed.jaxpr
 
     def advance(state: list[Any], constants: list[Any]) -> list[Any]:
@@ -31,7 +33,7 @@ def reversible_while(going: Callable[[Any], Any], step: Callable[[Any], Any], st
 
     def counted(state: list[Any], constants: list[Any]) -> tuple[list[Any], Any]:
         return lax.while_loop(
-            lambda carry: going(tree.unflatten(carry[0])),
+            lambda carry: going(jax.tree.unflatten(tree, carry[0])),
             lambda carry: (advance(carry[0], constants), carry[1] + 1),
             (state, np.int32(0)),
         )
@@ -49,7 +51,7 @@ def reversible_while(going: Callable[[Any], Any], step: Callable[[Any], Any], st
         still = [np.zeros(x.shape, jax.dtypes.float0) for x in (*last, trips)]
         return (last, trips), (_filled(still[:-1], moved), still[-1])
 
-    return tree.unflatten(run(first, list(map(jnp.asarray, closed.consts)))[0])
+    return jax.tree.unflatten(tree, run(first, list(map(jnp.asarray, closed.consts)))[0])
 
 
 def _smooth(values: list[Any]) -> dict[int, Any]:
@@ -69,14 +71,14 @@ def _of_smooth(step: Step, state: list[Any], constants: list[Any]) -> Callable[.
 
 
 def _pushed_forward(step: Step, state: Any, constants: Any, trips: Any, *tangents: Any) -> Any:
-    known = jax.tree.structure((state, constants, trips))
+    known: Any = jax.tree.structure((state, constants, trips))
 
     def forward(state: Any, constants: Any, trips: Any, *tangents: Any) -> Any:
         whole = _of_smooth(lambda xs, cs: _after(step, xs, cs, trips), state, constants)
         return jax.jvp(whole, (_smooth(state), _smooth(constants)), tangents)[1]
 
     def backward(args: Any, cotangents: Any) -> Any:
-        state, constants, trips = known.unflatten(args[: known.num_leaves])
+        state, constants, trips = jax.tree.unflatten(known, args[: known.num_leaves])
         zeros = jax.tree.map(jnp.zeros_like, _smooth(constants))
         grads = dict(zip(_smooth(state), cotangents)), zeros
         return jax.tree.leaves(_pulled_back(step, state, constants, trips, grads, _LEVELS))

@@ -19,6 +19,13 @@ class Rows:
     axis: int
 
 
+@dataclass(frozen=True)
+class Copies:
+    """The first axis runs through all the rows `count` times, as it does after SpaceToBatchND."""
+
+    count: int
+
+
 @dataclass(frozen=True, eq=False)
 class Sizes:
     """A part of a shape. Each item is a constant times the batch size to the power given here."""
@@ -31,7 +38,7 @@ class Blank:
     """A list with no item set, which may come to hold anything."""
 
 
-Mark: TypeAlias = Rows | Sizes | Blank | None
+Mark: TypeAlias = Rows | Copies | Sizes | Blank | None
 
 
 class Unproven(Exception):

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 import numpy as np
 
 from jtf.compile.support import bound_kernel
-from jtf.compile.tiling.marks import Blank, Mark, Rows, Site, Sizes, Unproven, need
+from jtf.compile.tiling.marks import Blank, Copies, Mark, Rows, Site, Sizes, Unproven, need
 from jtf.core.context import is_known
 from jtf.core.kernels import DEFAULT
 
@@ -19,11 +19,16 @@ _MOVE_SIZES = frozenset(
 )
 
 
+_KEEP_COPIES = frozenset({"Conv2D", "Conv3D", "DepthwiseConv2dNative", "ExpandDims", "Squeeze"})
+
+
 def marks_of(site: Site) -> list[Mark]:
     op = site.node.op
     if op == "IdentityN":
         return list(site.marks)
-    has_rows = any(isinstance(mark, Rows) for mark in site.marks)
+    if site.marks and isinstance(copies := site.marks[0], Copies):
+        return [_through_copies(site._replace(marks=[Rows(0), *site.marks[1:]]), copies)]
+    has_rows = any(isinstance(mark, Rows | Copies) for mark in site.marks)
     if op in _MOVE_SIZES and not has_rows and all(map(is_known, site.inputs)):
         return [Sizes(p) if p.any() else None for p in _powers(site)]
     need(op in RULES)
@@ -31,6 +36,15 @@ def marks_of(site: Site) -> list[Mark]:
     # The other outputs of batch norm are its statistics, which in inference are given.
     is_first_only = op.startswith("FusedBatchNorm")
     return [None if port and is_first_only else mark for port in range(len(site.outputs))]
+
+
+def _through_copies(site: Site, copies: Copies) -> Mark:
+    """Enough for a dilated convolution, which TensorFlow wraps in a pair of these ops."""
+    if site.node.op == "BatchToSpaceND":
+        need(site.axis() == 0 and site.value(1).prod() == copies.count)
+        return Rows(0)
+    need(site.node.op in _KEEP_COPIES and RULES[site.node.op](site) == Rows(0))
+    return copies
 
 
 def _powers(site: Site) -> list[np.ndarray]:
@@ -106,6 +120,12 @@ def _by_image(site: Site) -> Mark:
 def _batch_norm(site: Site) -> Mark:
     need(not site.node.attrs["is_training"])
     return _by_image(site)
+
+
+@rule("SpaceToBatchND")
+def _space_to_batch(site: Site) -> Mark:
+    need(site.axis() == 0)
+    return Copies(int(site.value(1).prod()))
 
 
 @rule("EnsureShape")
@@ -319,21 +339,21 @@ def _gather(site: Site) -> Mark:
 @rule("TensorListFromTensor")
 def _list_from_tensor(site: Site) -> Mark:
     mark = site.marks[0]
-    need(isinstance(mark, Rows) and mark.axis > 0 and not isinstance(site.marks[1], Rows))
+    need(isinstance(mark, Rows) and mark.axis > 0 and isinstance(site.marks[1], Sizes | None))
     assert isinstance(mark, Rows)
     return Rows(mark.axis - 1)
 
 
 @rule("TensorListReserve")
 def _list_reserve(site: Site) -> Mark:
-    need(site.marks[1] is None and not isinstance(site.marks[0], Rows))
+    need(site.marks[1] is None and isinstance(site.marks[0], Sizes | None))
     return Blank()
 
 
 @rule("TensorListGetItem TensorListStack")
 def _list_read(site: Site) -> Mark:
     mark, *middle, shape = site.marks
-    need(isinstance(mark, Rows) and not any(middle) and not isinstance(shape, Rows))
+    need(isinstance(mark, Rows) and not any(middle) and isinstance(shape, Sizes | None))
     assert isinstance(mark, Rows)
     return Rows(mark.axis + (site.node.op == "TensorListStack"))
 

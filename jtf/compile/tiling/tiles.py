@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 
 from jtf.compile.at_once import Runner, on_host
+from jtf.compile.costs import Cost
 from jtf.compile.cpu import claim_client
 from jtf.compile.executable import Trace, is_numeric
 from jtf.compile.regions import Region
-from jtf.compile.costs import Cost
 from jtf.compile.tiling.proof import row_axes
 
 CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
@@ -141,4 +141,6 @@ class Tiler:
         tiling = self.tilings.get(key)
         if not tiling or tiling.leaves_whole(rows):
             return None
-        return partial(tiling.run, self._one_core if tiling.fills_every_core(rows) else launch, rows)
+        return partial(
+            tiling.run, self._one_core if tiling.fills_every_core(rows) else launch, rows
+        )

@@ -98,7 +98,11 @@ def forward(x: Array, w: Array, geometry: Geometry) -> Array:
         return winograd.convolve(x, w, geometry)
     if taps == 1 or (taps <= 27 and math.prod(shape[:-1]) <= _MOST_POSITIONS_GATHERED):
         return (_patch_matrix(x, tuple(window), geometry) @ w.reshape(-1, filters)).reshape(shape)
-    if max(geometry.strides) == 1 and filters <= channels and (taps <= 9 or filters <= _FEWEST_LANES):
+    if (
+        max(geometry.strides) == 1
+        and filters <= channels
+        and (taps <= 9 or filters <= _FEWEST_LANES)
+    ):
         return _products_then_shifts(x, w, geometry)
     return PLAIN.forward(x, w, geometry)
 

@@ -18,7 +18,7 @@ _MOST_TAPS_UNROLLED = 27
 def window_max(x: Array, window: Shape, geometry: Geometry) -> Array:
     if math.prod(window) > _MOST_TAPS_UNROLLED:
         return PLAIN.max(x, window, geometry)
-    floor = smallest_finite(x.dtype)
+    floor: Array = smallest_finite(x.dtype)
     taps = shifted(x, window, geometry, floor)
     return reduce(lambda best, tap: jnp.where(tap > best, tap, best), taps, floor)
 
