@@ -196,3 +196,24 @@ class TestDiskCache:
         monkeypatch.setattr(disk_cache, "MOST_BYTES", next(folder.iterdir()).stat().st_size * 1.5)
         assert [self.compiles_for(scale, compiles) for scale in (3, 3, 2)] == [1, 0, 1]
         assert len(list(folder.iterdir())) == 1
+
+
+def test_the_accelerator_path_runs_on_jaxs_own_device(monkeypatch):
+    """With the CPU standing in, this covers everything but the hardware."""
+    total, table = tf.Variable(np.int64(2**40)), normal(40, 3)
+
+    def step(ids):
+        return tf.gather(tf.exp(table), ids), total.assign_add(tf.reduce_sum(ids))
+
+    function = tf.function(step).get_concrete_function(tf.TensorSpec([2], tf.int64)).function
+    monkeypatch.setattr(jax, "default_backend", lambda: "gpu")
+    program = program_for(function)
+    for calls in (1, 2):
+        rows, count = program([np.array([1, 2])])
+        assert isinstance(rows, jax.Array)
+        assert_same(
+            plain([np.asarray(rows), np.asarray(count)]),
+            [np.exp(table[1:3]), np.array(2**40 + 3 * calls)],
+        )
+    with pytest.raises(InvalidArgumentError, match="40"):
+        program([np.array([1, 40])])
