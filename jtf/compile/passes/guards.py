@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from jtf.compile.passes.frames import MERGES, SWITCHES
-from jtf.core.graph import Node, Value
+from jtf.core.graph import CALL, Node, Value
 
 COPYABLE = SWITCHES | {"Identity", "Const"}
 """Nodes that two conditionals may each have a copy of."""
@@ -22,11 +22,23 @@ class Outcome(NamedTuple):
 Guard = tuple[Outcome, ...]
 
 
-def _source(value: Value) -> Value:
-    """The predicate itself, however it was passed along."""
+def _copied_from(value: Value) -> Value:
     while value.node.op == "Identity" or value.node.op in SWITCHES:
         value = value.node.inputs[0]
     return value
+
+
+def _source(value: Value) -> Value:
+    """The predicate itself, however it was passed along."""
+    value = _copied_from(value)
+    if value.node.op != CALL:
+        return value
+    # An encapsulated cluster may return one predicate twice, or merely pass one through.
+    callee = value.node.attrs["f"]
+    results = [_copied_from(output) for output in callee.outputs]
+    if (result := results[value.port]) in callee.inputs:
+        return _source(value.node.inputs[callee.inputs.index(result)])
+    return Value(value.node, results.index(result))
 
 
 class Guards:
