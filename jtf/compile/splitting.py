@@ -21,7 +21,7 @@ _enabled: bool | None = None
 def set_async_outputs(enabled: bool | None) -> None:
     """Whether host ops overlap with clusters: always, never, or with None where it pays.
 
-    It applies to the functions and models that are first called afterwards.
+    Every function and model is planned and compiled again at its next call.
     """
     global _enabled
     _enabled = None if enabled is None else bool(enabled)

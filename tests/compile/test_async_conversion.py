@@ -122,6 +122,18 @@ def test_a_dead_cluster_reaches_its_receiver(tmp_path):
         assert [run(np.float32(2), taken)[0] for taken in (True, False)] == [-(2.0**16), 2]
 
 
+def test_a_cluster_may_return_a_predicate_and_its_copy(tmp_path):
+    g, flag = Graph(), {"T": jtf.bool}
+    g.add("p", "Less", g.add("x", "Placeholder"), g.chain("a", "x", 3, "Square"))
+    g.add("pivot", "Switch", "p", "p", **flag)
+    g.add("s", "Switch", "x", g.add("pred_id", "Identity", "p", **flag))
+    g.const("one", np.float32(1), "^" + g.add("taken", "Identity", "pivot:1", **flag))
+    g.add("y", "Merge", "s", g.add("more", "Add", "s:1", "one"), N=2)
+    for graph_def in stages_of(g.proto):
+        run = loaded(graph_def, tmp_path, ["x"], ["y"])
+        assert [run(np.float32(x))[0] for x in (2, 0.5)] == [3, 0.5]
+
+
 def test_a_cluster_in_a_loop_sends_on_every_trip(tmp_path):
     g = Graph()
     g.add("merge", "Merge", g.enter("start", g.add("x", "Placeholder")), "next", N=2)

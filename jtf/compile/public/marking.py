@@ -40,9 +40,9 @@ def mark_for_compilation(
 
 def _is_requested(members: Sequence[Node]) -> bool:
     return any(
-        holder.attrs.get(name) is True
+        attrs.get(name) is True
         for node in members
-        for holder in (node, *node.functions)
+        for attrs in (node.attrs, *(function.attrs for function in node.functions))
         for name in ("_XlaCompile", "_XlaMustCompile")
     )
 
