@@ -209,7 +209,7 @@ def cnn(ops: Any, weights: list[Any], x: Any) -> Any:
     return (jtf.reshape if ops is jtf else jnp.reshape)(x, (x.shape[0], -1)) @ weights[-1]
 
 
-NETWORKS = {
+NETWORKS: dict[Any, Any] = {
     mlp: ((128, 784), [(784, 512), (512, 512), (512, 10)]),
     cnn: ((32, 28, 28, 1), [(3, 3, 1, 16), (3, 3, 16, 32), (7 * 7 * 32, 10)]),
 }

@@ -102,6 +102,16 @@ def test_assertions_run_only_when_awaited(tf):
 
 
 @in_graph
+def test_effects_without_a_value_can_be_run(tf):
+    v, x = tf.Variable([1.0, 2.0]), tf.placeholder(tf.float32, [None])
+    chosen = tf.cond(x[0] > 0, lambda: tf.group(v.assign_add(x)), tf.no_op)
+    sized, part = tf.debugging.assert_shapes([(x, (2,))]), v[0].assign(7.0)
+    session = started(tf)
+    session.run([chosen, sized], {x: [1, 1]})
+    return [session.run(part), error_of(lambda: session.run(sized, {x: [1]}))]
+
+
+@in_graph
 def test_variable_scopes(tf):
     with tf.variable_scope("a", initializer=tf.constant_initializer(2)) as scope:
         first = tf.get_variable("w", [2])

@@ -38,7 +38,8 @@ def tuple(tensors: Sequence[Any], control_inputs: Any = None, name: str | None =
     """The same tensors, each of which waits for all the others."""
     if state.graph is None:
         return tensors
-    with control_dependencies([*tensors, *(control_inputs or ())]):
+    present = [each for each in tensors if each is not None]
+    with control_dependencies([*present, *(control_inputs or ())]):
         return [each if each is None else raw.Identity(each, name=name) for each in tensors]
 
 

@@ -98,12 +98,16 @@ def _fits(given: Any, wanted: Any) -> bool:
     )
 
 
+def _main(module: Any) -> Any:
+    symbols = ir.SymbolTable(module.operation)
+    require("main" in symbols, "the module has no function 'main'")
+    return symbols["main"]
+
+
 def _with_static_main(module: Any, types: Types, platform_index: int | None) -> Any:
     """A module whose `main` takes arrays of these types, and no platform index or tokens."""
     outer = ir.Module.create()
-    symbols = ir.SymbolTable(module.operation)
-    require("main" in symbols, "the module has no function 'main'")
-    signature = symbols["main"].type
+    signature = _main(module).type
     callee = mlir.merge_mlir_modules(outer, "exported_main", module)
     wanted = list(signature.inputs)
     if any(isinstance(each, stablehlo.TokenType) for each in wanted):
@@ -117,11 +121,11 @@ def _with_static_main(module: Any, types: Types, platform_index: int | None) -> 
         f"the module takes ({', '.join(map(str, wanted))}), not ({', '.join(map(str, given))})",
     )
     with ir.InsertionPoint(outer.body):
-        main = func.FuncOp("main", (given, list(signature.results)))
+        main: Any = func.FuncOp("main", (given, list(signature.results)))
     with ir.InsertionPoint(main.add_entry_block()):
         args = [stablehlo.convert(t, x) for t, x in zip(wanted, main.arguments)]
         if index_type is not None:
-            index = stablehlo.constant(ir.DenseElementsAttr.get(np.array(platform_index, np.int32)))
+            index: Any = mlir.ir_constant(np.array(platform_index, np.int32))
             args.insert(0, stablehlo.convert(index_type, index))
         func.ReturnOp(func.CallOp(list(signature.results), callee, args).results)
     return outer
@@ -161,7 +165,7 @@ def _specialised(
             _forget_sharding(operation)
         code = _refined(_with_static_main(module, types, platform_index))
         module = ir.Module.parse(code)
-        results = ir.SymbolTable(module.operation)["main"].type.results
+        results = _main(module).type.results
         calls_lapack = any(_target(each).startswith("lapack_") for each in _operations(module))
         return _Specialised(code, tuple(map(_abstract_value, results)), calls_lapack)
 
@@ -208,7 +212,7 @@ def _lower(context: Any, *args: Any, call: _Call) -> Any:
     (platform,) = context.module_context.platforms
     specialised = call.specialised(call.index_of(platform))
     module = ir.Module.parse(specialised.code)
-    results = list(ir.SymbolTable(module.operation)["main"].type.results)
+    results = list(_main(module).type.results)
     outer = context.module_context
     name = mlir.merge_mlir_modules(outer.module, "module", module, dst_symtab=outer.symbol_table)
     return func.CallOp(results, name, list(args)).results

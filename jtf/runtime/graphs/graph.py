@@ -81,7 +81,9 @@ class Graph(tracing.Graph):
             self.store.resources[id(made)] = made  # Each session has its own, named or not.
         if op == "PlaceholderWithDefault":  # A feed need not be like the default.
             outputs[0].fact = Fact(attrs["shape"])
-        if op.startswith(_FILLS_TABLE) and self.capture(inputs[0]).op.type.startswith("HashTable"):
+        if op.startswith(_FILLS_TABLE) and self.capture(inputs[0]).value.node.op.startswith(
+            "HashTable"
+        ):
             self.add_to_collection(GraphKeys.TABLE_INITIALIZERS, self.latest_operation())
         return outputs if op == READ_REF or not outputs else list(outputs[0].op.outputs)
 
@@ -170,7 +172,7 @@ class Graph(tracing.Graph):
         return ancestors(self.capture(tensor).value.node for tensor in tensors)
 
     def control_nodes(self, inputs: Iterable[Any]) -> list[Node]:
-        elements = [self.as_graph_element(each) for each in inputs if each is not None]
+        elements = [self.as_graph_element(each) for each in inputs]
         return [each.node if isinstance(each, Operation) else each.value.node for each in elements]
 
     def latest_operation(self) -> Operation:

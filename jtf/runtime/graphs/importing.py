@@ -81,11 +81,11 @@ class Import(Builder):
         return node.replace(name=self.graph.free_name(self.scope + node.name))
 
     def _dtypes(self, node: Node) -> Sequence[DType]:
-        """The outputs of an op that jtf lacks can still be fed, if something uses them."""
+        """The outputs of an op that jtf lacks can still be named and fed, up to the last used."""
         if node.op == READ_REF or registry.is_registered(node.op):
             return node.dtypes
         name = self._old_names[node]
-        ports = range(self._ports[name] + 1 if name in self._ports else 0)
+        ports = range(self._ports[name] + 1)
         return [self._dtype_or_variant(f"{name}:{port}") for port in ports]
 
     def _dtype_or_variant(self, tensor: str) -> DType:

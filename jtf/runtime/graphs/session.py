@@ -64,7 +64,7 @@ class Session:
                 self._resources[model] = self._new_resource(model, node)
             return self._resources[model]
 
-    def _new_resource(self, model: Resource, node: Node) -> Resource:
+    def _new_resource(self, model: Resource, node: Node) -> Any:
         owns = registry.definition(node.op).owns
         if not owns or model not in self.graph.store.resources.values():
             return model.for_call_site()
@@ -101,7 +101,7 @@ class Session:
             raise ValueError(f"{fetch!r} cannot be fetched. {error.args[0]}") from None
 
     def _feeds(self, feed_dict: Mapping[Any, Any]) -> dict[GraphTensor, np.ndarray]:
-        feeds = {}
+        feeds: dict[GraphTensor, np.ndarray] = {}
         for key, value in feed_dict.items():
             if isinstance(key := _parts(key), tuple):
                 feeds |= self._feeds(dict(zip(key, value, strict=True)))

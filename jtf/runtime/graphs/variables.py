@@ -53,6 +53,7 @@ class GraphVariable(Variable):
     """What `tf.Variable` makes while a graph is being built for sessions."""
 
     handle: Any
+    initial_value: Any
 
     def __init__(
         self,
@@ -145,6 +146,17 @@ class GraphVariable(Variable):
             return raw.Identity(self.read_value(), name=name)
         finally:
             self.graph.controls = controls
+
+    def __getitem__(self, key: Any) -> Any:
+        part = super().__getitem__(key)
+        write = part.assign
+
+        def assign(value: Any, name: str | None = None) -> Any:
+            write(value)
+            return self.read_after(self.graph.latest_operation().node, name)
+
+        part.assign = assign if state.graph is self.graph else write
+        return part
 
     def initialized_value(self) -> Any:
         choices = [self.read_value, lambda: self.initial_value]

@@ -1,6 +1,7 @@
 """`tf.compat.v1`. A name is the first of: TF1's own, one that was respelled since, today's."""
 
 import functools
+import re
 from typing import Any
 
 import jtf
@@ -34,6 +35,7 @@ _OWN: dict[str, Any] = {
 }
 _PATHS = (*_OWN, *spellings.MOVED, *spellings.RESPELLED, *spellings.UNLIKE)
 _NAMESPACES = {path.rsplit(".", n)[0] for path in _PATHS for n in range(1, path.count(".") + 1)}
+_MAY_GIVE_NOTHING = re.compile(r"print|cond|(switch_)?case|(py|numpy)_function|debugging.assert_.*")
 
 
 class _Namespace:
@@ -56,16 +58,14 @@ def _find(path: str) -> Any:
     if path in _NAMESPACES:
         return _Namespace(path)
     try:
-        found = functools.reduce(getattr, path.split("."), jtf)
+        found: Any = functools.reduce(getattr, path.split("."), jtf)
     except AttributeError:
         found = jtf.api.lacking("compat.v1")(path)
     if path in spellings.UNLIKE:
         raise AttributeError(f"jtf lacks tf.compat.v1.{path}. It has tf.{path}, which differs")
-    return (
-        spellings.respelled(found, *spellings.RESPELLED[path])
-        if path in spellings.RESPELLED
-        else found
-    )
+    if path in spellings.RESPELLED:
+        found = spellings.respelled(found, *spellings.RESPELLED[path])
+    return graphs.awaitable(found) if _MAY_GIVE_NOTHING.fullmatch(path) else found
 
 
 def __getattr__(name: str) -> Any:

@@ -1,5 +1,6 @@
 """Graphs, placeholders, sessions and `wrap_function`."""
 
+import functools
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from types import SimpleNamespace
@@ -44,6 +45,22 @@ def sparse_placeholder(dtype: Any, shape: Any = None, name: str | None = None) -
         placeholder(dtype, [None], f"{name}/values"),
         placeholder(jtf.int64, [rank], f"{name}/shape"),
     )
+
+
+def awaitable(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Where the function gives nothing, this gives an operation that runs the ops that it added."""
+
+    @functools.wraps(function)
+    def call(*args: Any, **kwargs: Any) -> Any:
+        if not isinstance(graph := state.graph, Graph):
+            return function(*args, **kwargs)
+        before = len(graph.applied)
+        results = function(*args, **kwargs)
+        if any(each is not None for each in nest.flatten(results)):
+            return results
+        return jtf.group(*map(graph.operation_of, list(graph.applied)[before:]))
+
+    return call
 
 
 def name_scope(

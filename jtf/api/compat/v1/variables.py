@@ -11,11 +11,15 @@ from jtf.runtime.graphs.variables import GraphVariable
 from jtf.runtime.state import changed, lasting_graph
 
 
-class _MakesVariables(type):
+class _AnyVariable(type):
     def __instancecheck__(cls, instance: Any) -> bool:
         return isinstance(instance, variables.Variable)
 
-    def __call__(
+
+class Variable(metaclass=_AnyVariable):
+    """Makes a `tf.Variable`, and in a graph adds it to `collections`."""
+
+    def __new__(
         cls,
         initial_value: Any = None,
         trainable: bool | None = None,
@@ -27,10 +31,6 @@ class _MakesVariables(type):
         if lasting_graph():
             return GraphVariable(initial_value, trainable, *args, collections=collections, **kwargs)
         return variables.Variable(initial_value, trainable, *args, **kwargs)
-
-
-class Variable(metaclass=_MakesVariables):
-    """Makes a `tf.Variable`, and in a graph adds it to `collections`."""
 
 
 def _listing(key: str) -> Callable[..., list[Any]]:
