@@ -12,6 +12,7 @@ from jtf.compile.checks import Alarm, Report
 from jtf.compile.control import Tracer
 from jtf.compile.costs import Cost
 from jtf.compile.cpu import Cores, CpuBackend
+from jtf.compile.pieces import in_pieces
 from jtf.compile.regions import Region
 from jtf.compile.settings import exact_jax
 from jtf.compile.staging import Staged
@@ -133,8 +134,10 @@ class Executable:
             avals = [var.aval for var in inputs]
             return self._backend.compile(lambda *args: part(*small.values(), *args), avals)
 
-        self._derive = build(once, self._source_vars, self._derived_vars) if once else None
-        self.launch = build(trace.each_call, [*trace.arg_vars, *self._weight_vars], jaxpr.outvars)
+        self._derive = in_pieces(build, once, (), self._source_vars, self._derived_vars)
+        self.launch = in_pieces(
+            build, trace.each_call, trace.arg_vars, self._weight_vars, jaxpr.outvars
+        )
         self._wanted = {*self._weight_vars, *self._source_vars}
         values = {v: self._backend.resident(c) for v, c in constants.items() if v in self._wanted}
         self._weights = _Weights(None, [None] * len(self._read), values, ())
@@ -160,7 +163,7 @@ class Executable:
                     cell.value = cell.value if was_resident else backend.stored(value)
                 changed[var] = value
         values = old.values | changed
-        if self._derive and (old.epoch is None or not changed.keys().isdisjoint(self._source_vars)):
+        if old.epoch is None or not changed.keys().isdisjoint(self._source_vars):
             derived = self._derive((), [values[var] for var in self._source_vars])
             values.update(zip(self._derived_vars, map(backend.resident, derived)))
         args = tuple([values[var] for var in self._weight_vars])

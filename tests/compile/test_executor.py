@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import jtf as tf
-from jtf.compile import cpu, disk_cache
+from jtf.compile import cpu, disk_cache, pieces
 from jtf.compile.program import program_for
 from jtf.core import registry
 from jtf.errors import InvalidArgumentError
@@ -111,6 +111,21 @@ def test_a_recurrent_network_and_its_gradient_compile_to_loops(compiles):
         compiles.clear()
         assert_same(compiled(function, tf.TensorSpec([None, None, 3]))([x]), [want])
         assert compiles[-1][0].as_text().count("stablehlo.while") == loops
+
+
+def test_a_long_program_gives_the_same_in_pieces(monkeypatch, compiles):
+    w, calls = tf.Variable(normal(5, 5)), tf.Variable(0)
+
+    def network(x):
+        first = tf.gather(x @ tf.exp(w), [1, 0])
+        return x, first, tf.tanh(first @ w) + x, calls.assign_add(1) * 0, tf.constant(1.0)
+
+    monkeypatch.setattr(pieces, "MOST_EQUATIONS", 2)
+    traced, x = tf.function(network), tf.constant(normal(2, 5))
+    for _ in range(2):
+        assert_same(plain(traced(x)), plain(network(x)))
+        w.assign(w / 2)
+    assert calls.numpy() == 4 and len(compiles) > 3
 
 
 def test_a_long_chain_needs_no_recursion():
