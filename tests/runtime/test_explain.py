@@ -103,7 +103,7 @@ def test_without_the_layout_library_a_notebook_gets_text_and_a_hint(monkeypatch)
     monkeypatch.setitem(sys.modules, "grandalf", None)
     shown = jtf.explain(distinct, jtf.TensorSpec([3]))._repr_html_()
     assert "2 clusters" in shown
-    assert "jtf[pictures]" in shown
+    assert "pip install grandalf" in shown
 
 
 def test_inspect_draws_and_with_inputs_times(tmp_path, capsys):

@@ -85,7 +85,7 @@ def _laid_out(lines: Mapping[Box, Sequence[str]]) -> tuple[dict[Box, Any], list[
     try:
         from grandalf import graphs, layouts
     except ImportError:
-        raise ImportError("Pictures need grandalf: pip install 'jtf[pictures]'") from None
+        raise ImportError("Pictures need grandalf: pip install grandalf") from None
     vertices = {box: graphs.Vertex(box) for box in lines}
     for box, text in lines.items():
         width, height = (
