@@ -330,3 +330,19 @@ def test_every_old_name_leads_somewhere():
             assert all(name[0] in "-!" for name in unknown), path
     with pytest.raises(AttributeError, match="differs"):
         _ = jtf.compat.v1.nn.ctc_loss
+
+
+def test_an_imported_graph_touches_files_only_if_trusted(tmp_path):
+    tf, secret, made = jtf.compat.v1, tmp_path / "secret", tmp_path / "made"
+    secret.write_text("key")
+    with tf.Graph().as_default() as source:
+        tf.identity(jtf.io.read_file(str(secret)), name="read")
+        tf.group(jtf.io.write_file(str(made), "x"), name="write")
+    with tf.Graph().as_default(), tf.Session() as session:
+        tf.import_graph_def(source.as_graph_def(), name="unknown")
+        tf.import_graph_def(source.as_graph_def(), name="own", trusted=True)
+        for fetch in ("unknown/read:0", "unknown/write"):
+            with pytest.raises(jtf.errors.PermissionDeniedError, match="trusted=True"):
+                session.run(fetch)
+        assert not made.exists()
+        assert session.run("own/read:0") == b"key"

@@ -14,9 +14,9 @@ def read_file(filename: TensorLike, name: Name = None) -> Operand:
     return raw.ReadFile(filename, name=name)
 
 
-def write_file(filename: TensorLike, contents: TensorLike, name: Name = None) -> None:
+def write_file(filename: TensorLike, contents: TensorLike, name: Name = None) -> Any:
     """Replaces the file, and creates the folders that are missing."""
-    raw.WriteFile(filename, contents, name=name)
+    return raw.WriteFile(filename, contents, name=name)
 
 
 def matching_files(pattern: TensorLike, name: Name = None) -> Operand:

@@ -17,6 +17,7 @@ from jtf.formats.graphs.order import split_tensor_name
 from jtf.formats.models.metagraph import variable_defs
 from jtf.runtime.conversion import convert_to_tensor
 from jtf.runtime.graphs.elements import GraphTensor, Operation
+from jtf.runtime.graphs.files import ImportedFiles
 from jtf.runtime.graphs.graph import Graph, GraphKeys, get_default_graph
 from jtf.runtime.graphs.variables import GraphVariable
 from jtf.runtime.state import state
@@ -40,7 +41,7 @@ class Import(Builder):
         if state.graph not in (None, graph):
             raise RuntimeError("To import a graph into a function, use compat.v1.wrap_function.")
         # Each import has its own variables and tables, even if their names are taken.
-        store = ResourceStore(files)
+        store = ResourceStore(files or ImportedFiles())
         self.scope = name and f"{graph.unique_name(state.name_scope + name)}/"
         self.scope = self.scope or state.name_scope
         try:
@@ -125,10 +126,13 @@ def import_graph_def(
     return_elements: Sequence[str] | None = None,
     name: str | None = None,
     producer_op_list: Any = None,
+    *,
+    trusted: bool = False,
 ) -> list[Any] | None:
     if not isinstance(graph_def, proto.GraphDef):
         raise TypeError(f"graph_def must be a jtf GraphDef, not {type(graph_def)}.")
-    imported = Import(graph_def, input_map, "import" if name is None else name)
+    files = FileAccess() if trusted else None
+    imported = Import(graph_def, input_map, "import" if name is None else name, files)
     return None if return_elements is None else [*map(imported.find, return_elements)]
 
 

@@ -70,7 +70,7 @@ class Session:
             return model.for_call_site()
         if isinstance(model, VariableCell):
             return VariableCell(model.name, model.dtype, model.declared_shape)
-        return owns(ResourceStore(), node.name, node.attrs)
+        return owns(ResourceStore(getattr(model, "files", None)), node.name, node.attrs)
 
     def run(
         self, fetches: Any, feed_dict: Any = None, options: Any = None, run_metadata: Any = None

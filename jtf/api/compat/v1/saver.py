@@ -11,6 +11,7 @@ import jtf
 from jtf import proto
 from jtf.api.compat.v1.graphs import placeholder_with_default
 from jtf.core.emit import raw
+from jtf.core.resources import FileAccess
 from jtf.formats.checkpoints.state import is_checkpoint, write_state
 from jtf.formats.checkpoints.writer import delete_checkpoint
 from jtf.formats.files import replacing
@@ -18,6 +19,7 @@ from jtf.formats.graphs.order import source_of
 from jtf.formats.models.messages import read_model
 from jtf.formats.models.metagraph import main_op
 from jtf.runtime.graphs import importing
+from jtf.runtime.graphs.files import granting
 from jtf.runtime.graphs.graph import GraphKeys, get_default_graph
 from jtf.runtime.graphs.session import Session
 from jtf.runtime.loading.source import PathLike, Source
@@ -70,7 +72,8 @@ class Saver:
                 f"-{int(sess.run(global_step) if jtf.is_tensor(global_step) else global_step)}"
             )
         feeds = {self.saver_def.filename_tensor_name: prefix}
-        sess.run_once(source_of(self.saver_def.save_tensor_name), feeds)
+        with granting(prefix, write=True):
+            sess.run_once(source_of(self.saver_def.save_tensor_name), feeds)
         if write_meta_graph:
             with sess.graph.as_default():
                 self.export_meta_graph(f"{prefix}.{meta_graph_suffix}")
@@ -95,7 +98,8 @@ class Saver:
         if save_path is None or not is_checkpoint(Path(os.fsdecode(save_path))):
             raise ValueError(f"The passed save_path is not a valid checkpoint: {save_path}")
         feeds = {self.saver_def.filename_tensor_name: os.fsdecode(save_path)}
-        sess.run_once(source_of(self.saver_def.restore_op_name), feeds)
+        with granting(os.fsdecode(save_path), write=False):
+            sess.run_once(source_of(self.saver_def.restore_op_name), feeds)
 
     def export_meta_graph(self, filename: PathLike | None = None, *, as_text: bool = False) -> Any:
         return export_meta_graph(filename, saver_def=self.saver_def, as_text=as_text)
@@ -159,6 +163,8 @@ def import_meta_graph(
     clear_devices: bool = False,
     import_scope: str | None = None,
     input_map: Mapping[str, Any] | None = None,
+    *,
+    trusted: bool = False,
 ) -> Saver | None:
     if not lasting_graph():
         raise RuntimeError("Importing a meta graph is not supported when executing eagerly.")
@@ -172,7 +178,9 @@ def import_meta_graph(
         graph_def = proto.GraphDef.FromString(graph_def.SerializeToString())
         for node in graph_def.node:
             node.device = ""
-    return _imported_saver(importing.Import(graph_def, input_map, import_scope or ""), meta_graph)
+    files = FileAccess() if trusted else None
+    imported = importing.Import(graph_def, input_map, import_scope or "", files)
+    return _imported_saver(imported, meta_graph)
 
 
 def load(
