@@ -128,6 +128,30 @@ def test_a_long_program_gives_the_same_in_pieces(monkeypatch, compiles):
     assert calls.numpy() == 4 and len(compiles) > 3
 
 
+@pytest.mark.parametrize("varies", [False, True])
+def test_shapes_kept_in_a_list_are_known_only_if_they_never_change(varies, compiles):
+    def push(i, shapes):
+        shape = tf.stack([1 + i % 2]) if varies else tf.constant([2])
+        return i + 1, tf.raw_ops.TensorListPushBack(input_handle=shapes, tensor=shape)
+
+    def pop(i, shapes, total):
+        shapes, shape = tf.raw_ops.TensorListPopBack(
+            input_handle=shapes, element_shape=[1], element_dtype=tf.int32
+        )
+        return i + 1, shapes, total + tf.reduce_sum(tf.ones(shape))
+
+    @tf.function
+    def run(x):
+        shapes = tf.raw_ops.EmptyTensorList(
+            element_shape=[1], max_num_elements=-1, element_dtype=tf.int32
+        )
+        shapes = tf.while_loop(lambda i, _: i < 40, push, (0, shapes))[1]
+        return tf.while_loop(lambda i, *_: i < 40, pop, (0, shapes, x))[2]
+
+    assert run(f32(0)) == (60 if varies else 80)
+    assert varies or "stablehlo.while" in compiles[0][0].as_text()
+
+
 def test_a_long_chain_needs_no_recursion():
     def chain(x):
         for _ in range(1501):

@@ -51,6 +51,8 @@ class TensorList(Variant):
     base: Array | None = None
     max_size: int = field(default=-1, metadata=_STATIC)
     grows: bool = field(default=False, metadata=_STATIC)
+    repeated: tuple[int, ...] | None = field(default=None, metadata=_STATIC)
+    """A vector that every item equals. A loop's gradient keeps shapes in lists, and needs them."""
     padded: bool = field(default=False, metadata=_STATIC)
     """Whether items that were unset may have become zeros in a buffer."""
 
@@ -59,11 +61,13 @@ class TensorList(Variant):
         return cls(dtype, shape, len(items), tuple(items), **fields)
 
     def with_items(self, items: Sequence[Any]) -> Self:
-        return replace(self, offset=len(items), items=tuple(items), buffer=None, base=None)
+        return replace(
+            self, offset=len(items), items=tuple(items), buffer=None, base=None, repeated=None
+        )
 
     def with_rows(self, rows: Array) -> Self:
         self.require_item(rows.shape[1:])
-        return replace(self, offset=len(rows), items=None, buffer=rows, base=None)
+        return replace(self, offset=len(rows), items=None, buffer=rows, base=None, repeated=None)
 
     @property
     def length(self) -> Any:
@@ -141,6 +145,8 @@ class TensorList(Variant):
 
     def get(self, index: Array, hint: TensorShape) -> Any:
         self.check_index(index)
+        if self.repeated is not None:
+            return np.array(self.repeated, self.element_dtype.numpy)
         if self._needs_buffer(index):
             shape = self._uniform_shape()
             rows = self.buffered(self.filler(hint).shape if shape is None else shape).buffer
@@ -167,14 +173,25 @@ class TensorList(Variant):
         rows = lax.dynamic_update_index_in_dim(
             packed.buffer, item, index, 0, allow_negative_indices=False
         )
-        return replace(packed, buffer=rows)
+        return replace(packed, buffer=rows, repeated=None)
 
     def resized(self, size: int) -> Self:
         if size == self.count:
             return self
         return self.with_items((*self.unpacked()[:size], *[None] * (size - self.count)))
 
+    @property
+    def _is_empty(self) -> bool:
+        return self.base is None and not self.offset
+
     def pushed(self, item: Any) -> Self:
+        longer = self._appended(item)
+        is_sizes = is_known(item) and item.ndim == 1 and self.element_dtype.is_integer
+        if context().tracing and is_sizes and (self._is_empty or self.repeated == tuple(item)):
+            return replace(longer, repeated=tuple(item.tolist()))
+        return longer
+
+    def _appended(self, item: Any) -> Self:
         self.require_item(item.shape)
         length = self.length
         if self.max_size >= 0:
@@ -232,7 +249,8 @@ class TensorList(Variant):
             return self
         rows = max(self.capacity, other.capacity, 1)
         buffer = jax.ShapeDtypeStruct((rows, *shape), self.element_dtype.numpy)
-        return replace(self, items=None, buffer=buffer, padded=True)
+        repeated = self.repeated if self.repeated == other.repeated else None
+        return replace(self, items=None, buffer=buffer, padded=True, repeated=repeated)
 
     def conformed(self, form: Self) -> Self:
         if form.buffer is None:
@@ -249,7 +267,8 @@ class TensorList(Variant):
             raise NotCompilable("a loop changes the length of a list of unknown items")
         spare = max(after_one_trip.capacity - after_one_trip.offset, 0)
         rows = self.offset + growth + spare if self.base is None and growth > 0 else 0
-        return replace(self.buffered(shape, rows), offset=0, base=None)
+        repeated = (after_one_trip if self._is_empty else self).repeated
+        return replace(self.buffered(shape, rows), offset=0, base=None, repeated=repeated)
 
     def starting_at(self, length: Array) -> Self:
         return replace(self, base=length, offset=0)
@@ -266,14 +285,14 @@ class TensorList(Variant):
 
     def zeros_like(self) -> Self:
         if self.items is None:
-            return replace(self, buffer=xp.zeros_like(self.rows()))
+            return replace(self, buffer=xp.zeros_like(self.rows()), repeated=None)
         return self.with_items([x if x is None else zeros_like(x) for x in self.items])
 
     def __add__(self, other: Self) -> Self:
         if context().tracing and (self.buffer is not None or other.buffer is not None):
             form = self.common_form(other)
             ours, theirs = self.conformed(form), other.conformed(form)
-            return replace(ours, buffer=xp.add(ours.buffer, theirs.buffer))
+            return replace(ours, buffer=xp.add(ours.buffer, theirs.buffer), repeated=None)
         require(
             self.count == other.count, f"lists of {self.count} and {other.count} cannot be added"
         )
