@@ -3,6 +3,7 @@ import os
 import jax
 import pytest
 
+from jtf.api.random import seeds
 from tests.recording import Recording
 
 # Tests must compile for themselves, and leave the user's cache alone.
@@ -34,3 +35,11 @@ def compiles(monkeypatch):
     seen, compile_ = [], jax.stages.Lowered.compile
     monkeypatch.setattr(jax.stages.Lowered, "compile", lambda *a: seen.append(a) or compile_(*a))
     return seen
+
+
+@pytest.fixture(autouse=True)
+def _no_global_seed():
+    """A global seed that one test sets would change the numbers of the next."""
+    yield
+    if seeds.get_seed(None) != (None, None):
+        seeds.set_seed(None)

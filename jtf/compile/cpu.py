@@ -56,9 +56,12 @@ class _Client:
         # XLA allocates its scratch memory on every call. Once glibc has freed a block this large,
         # it keeps smaller ones, and they need no new pages.
         np.empty(_LARGEST_BLOCK_REUSED, np.uint8)
-        (self.device,) = self.client.devices()
+        self.device = self._only_device()
         self.sharding = self.resident(np.zeros(())).sharding
         self._put = with_wide_types(jax.jit(lambda x: x, out_shardings=self.sharding))
+
+    def _only_device(self) -> Any:
+        return self.client.devices()[0]
 
     def resident(self, value: Any) -> jax.Array:
         return with_wide_types(jax.device_put)(np.asarray(value), self.device)

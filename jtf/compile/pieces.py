@@ -28,7 +28,8 @@ def in_pieces(
     ]
     changing = {*args, *(var for equation in equations for var in equation.outvars)}
     places = {var: place for place, var in enumerate(weights)}
-    pieces, wanted = [], outputs
+    pieces: list[Any] = []
+    wanted = outputs
     for stretch in reversed(stretches):
         # The last piece gives every output. The others give what they make that is read later.
         made = {var for equation in stretch for var in equation.outvars}

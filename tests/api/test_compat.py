@@ -346,3 +346,12 @@ def test_an_imported_graph_touches_files_only_if_trusted(tmp_path):
                 session.run(fetch)
         assert not made.exists()
         assert session.run("own/read:0") == b"key"
+
+
+@program
+def test_a_new_graph_does_not_take_the_eager_seed(tf):
+    tf.random.set_seed(5)
+    with tf.Graph().as_default(), tf.compat.v1.Session() as session:
+        drawn = session.run(tf.random.uniform([2], seed=1))
+    tf.random.set_seed(None)
+    return drawn

@@ -30,7 +30,9 @@ def _seeding(graph: Any) -> _Seeding:
     if graph is None:
         return _eager
     if graph not in _graphs:
-        _graphs[graph] = _Seeding(_seeding(graph.outer).seed)
+        # A function takes the seed of its surroundings. A TF1 graph starts without one.
+        inherits = graph.session_graph is not graph
+        _graphs[graph] = _Seeding(_seeding(graph.outer).seed if inherits else None)
     return _graphs[graph]
 
 
