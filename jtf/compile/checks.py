@@ -29,9 +29,6 @@ class Alarm:
     def nothing(self) -> Array:
         return jnp.asarray(False)
 
-    def failure(self, ok: Array, values: Sequence[Any], site: Site) -> Array:
-        return ~jnp.all(ok)
-
     def has_failed(self, failure: Array) -> Array:
         return failure
 

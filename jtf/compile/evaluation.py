@@ -12,7 +12,7 @@ from jax import lax
 
 from jtf.compile.at_once import Runner, numpy_runner, on_host, runs_in_numpy
 from jtf.compile.bound import Bound
-from jtf.compile.checks import Alarm, Site
+from jtf.compile.checks import Alarm, Report, Site
 from jtf.compile.support import bound_kernel
 from jtf.core.context import AT_ONCE, Array, Context, Message, NotCompilable, active_context
 from jtf.core.errors import InvalidArgumentError, OpError
@@ -54,7 +54,9 @@ class Evaluator(Context):
         """Whether writes after a failed check are undone, so that earlier ones can be kept."""
         self.seen: dict[Value, Any] = {}
         """What each value was when it was last evaluated, for analyses that need its shape."""
-        self.failure: Array | None = None
+        self._failure: Array | None = None
+        self._unreduced: dict[tuple[int, ...], Array] = {}
+        """Checks of one shape, joined element by element so that they share one reduction."""
         self.active: Array | None = None
         """Under `vmap` every branch runs. This is false for the rows that did not take this one."""
         self.bounds: dict[int, tuple[Array, int, int]] = {}
@@ -63,8 +65,14 @@ class Evaluator(Context):
     def nested(self, state: Mapping[Cell, Any] | None = None) -> Self:
         """An evaluator for a branch or loop body, with its own state and failure."""
         inner = copy.copy(self)
-        inner.state, inner.failure = {**self.state, **(state or {})}, None
+        inner.state, inner._failure, inner._unreduced = {**self.state, **(state or {})}, None, {}
         return inner
+
+    @property
+    def failure(self) -> Array | None:
+        while self._unreduced:
+            self.absorb({}, ~jnp.all(self._unreduced.popitem()[1]))
+        return self._failure
 
     def changes(self, since: Mapping[Cell, Any]) -> dict[Cell, Any]:
         return {cell: value for cell, value in self.state.items() if value is not since[cell]}
@@ -73,7 +81,7 @@ class Evaluator(Context):
         """Takes on the effects of a nested evaluation."""
         for cell, value in changes.items():
             self.write(cell, value)
-        self.failure = self.checks.first(self.failure, failure)
+        self._failure = self.checks.first(self._failure, failure)
 
     def read(self, cell: Cell) -> Any:
         if cell not in self.state:
@@ -98,10 +106,14 @@ class Evaluator(Context):
     def check(
         self, ok: Array, message: Message, values: Sequence[Any], error: type[OpError], remedy: str
     ) -> None:
-        if np.size(ok) and (isinstance(ok, jax.Array) or not np.all(ok)):
+        if not np.size(ok) or (not isinstance(ok, jax.Array) and np.all(ok)):
+            return
+        if isinstance(self.checks, Report):
             bound, inputs = _running.get()
             site = Site(message, error, remedy, bound.place(inputs))
             self.absorb({}, self.checks.failure(ok, values, site))
+        else:
+            self._unreduced[np.shape(ok)] = self._unreduced.get(np.shape(ok), True) & ok
 
     def call(self, function: Function, args: Sequence[Any]) -> list[Any]:
         if len(args) < len(function.inputs):
