@@ -5,6 +5,8 @@ import optax
 import pytest
 
 import jtf as tf
+from jtf.demo import MODEL
+from jtf.demo.drawings import draw_digits
 from tests.harness import assert_same, f32, plain
 
 
@@ -186,3 +188,24 @@ def test_outputs_keep_their_names_in_any_order(tmp_path):
     (tmp_path / "graph.pb").write_bytes(graph.as_graph_def().SerializeToString())
     fn, params = tf.to_jax(tf.load(tmp_path / "graph.pb", outputs=["b:0", "a:0"]))
     assert fn(params, 10.0)[0] == {"a:0": 11, "b:0": 12}
+
+
+def test_a_loaded_model_is_tuned_saved_and_run_by_tensorflow(tmp_path):
+    tensorflow = pytest.importorskip("tensorflow")
+    model, (images, digits) = tf.load(MODEL), draw_digits(32, seed=0)
+    fn, params = tf.to_jax(model)
+    labels, optimiser = (digits + 1) % 10, optax.adam(0.02)
+
+    def loss(params):
+        chances = fn(params, images)[0]["probabilities"][np.arange(32), labels]
+        return -jnp.log(chances + 1e-30).mean()
+
+    state, gradient = optimiser.init(params), jax.jit(jax.grad(loss))
+    for _ in range(150):
+        updates, state = optimiser.update(gradient(params), state)
+        params = optax.apply_updates(params, updates)
+    fn.assign(params)
+    tf.saved_model.save(model, tmp_path)
+    served = tensorflow.saved_model.load(str(tmp_path)).signatures["serving_default"](images=images)
+    assert served["digit"].numpy().tolist() == labels.tolist()
+    assert_same(served["probabilities"].numpy(), np.asarray(fn(params, images)[0]["probabilities"]))
