@@ -10,7 +10,8 @@ from jtf.core import registry
 from jtf.core.graph import Function, Node, Value, nested_nodes
 from jtf.core.resources import VariableCell
 from jtf.runtime.dispatch import apply, arrays_of
-from jtf.runtime.state import state
+from jtf.runtime.placement import placers
+from jtf.runtime.state import changed, state
 from jtf.runtime.tensor import EagerTensor
 from jtf.runtime.tracing import CAPTURED, SHAPES
 
@@ -21,6 +22,8 @@ def call_function(function: Function, tensors: Sequence[Any]) -> list[Any]:
     """Runs or traces a call. `tensors` has a Tensor of the right dtype for each input."""
     dtypes = tuple([value.dtype for value in function.outputs])
     if state.graph is None and not state.tapes:
+        if placers:
+            return placers[0].call(function, tensors)
         return [*map(EagerTensor, program_for(function)(arrays_of(tensors)), dtypes)]
     attrs = {"Tin": tuple(tensor.dtype for tensor in tensors), "Tout": dtypes, "f": function}
     return apply("StatefulPartitionedCall", tensors, attrs | _CALL_DEFAULTS)
@@ -51,7 +54,8 @@ def _applied(node: Node, inputs: list[Any]) -> list[Any]:
         return [EagerTensor(node.own, dt.resource)]
     registry.definition(node.op)
     own = node.own and node.own.for_call_site()
-    return apply(node.op, inputs, node.attrs, node.name, own)
+    with changed(device=node.device or state.device):
+        return apply(node.op, inputs, node.attrs, node.name, own)
 
 
 def implicit_inputs(function: Function) -> list[EagerTensor]:

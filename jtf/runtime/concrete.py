@@ -9,6 +9,7 @@ from jtf.runtime import arguments, nest
 from jtf.runtime.calls import call_function, implicit_inputs
 from jtf.runtime.composite import TypeSpec
 from jtf.runtime.specs import TensorSpec
+from jtf.runtime.state import changed
 from jtf.runtime.structures import as_tensors, assemble, components, placeholders, specs_of
 from jtf.runtime.tracing import Graph
 from jtf.runtime.variables import Variable, variable_of
@@ -42,7 +43,8 @@ class ConcreteFunction:
         self.structured_input_signature = nest.pack_sequence_as(template, leaves)
         self._specs = [leaf for leaf in leaves if isinstance(leaf, TypeSpec)]
         args, kwargs = nest.pack_sequence_as(template, inputs)
-        with graph.as_default():
+        # The trace serves calls on every device, so it must not record that of the first.
+        with graph.as_default(), changed(device=""):
             self.structured_outputs = as_tensors(python_function(*args, **kwargs))
             self.outputs = [*map(graph.capture, components(self.structured_outputs))]
             self.output_specs = specs_of(self.structured_outputs)

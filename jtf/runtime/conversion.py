@@ -13,6 +13,7 @@ from jtf.core.shapes import TensorShape
 from jtf.runtime.arrays import to_array
 from jtf.runtime.composite import CompositeTensor
 from jtf.runtime.operators import Operators
+from jtf.runtime.placement import placers
 from jtf.runtime.state import state
 from jtf.runtime.tensor import EagerTensor, Tensor, TensorLike
 
@@ -81,7 +82,8 @@ def _eager(value: Any, dtype: DType | None) -> EagerTensor:
         if not value.is_fully_defined():
             raise ValueError(f"Cannot convert a partially known TensorShape {value} to a Tensor.")
         value = value.as_list() or np.zeros(0, np.int32)
-    return EagerTensor(*to_array(value, dtype))
+    tensor = EagerTensor(*to_array(value, dtype))
+    return placers[0].constant(tensor) if placers else tensor
 
 
 def as_constant(tensor: EagerTensor, name: str | None = None) -> Tensor:
@@ -109,6 +111,7 @@ def constant(value: TensorLike, dtype: Any = None, shape: Any = None, name: str 
         else:
             raise TypeError(f"Cannot give {array.size} elements the shape {tuple(dims)}.")
         tensor = EagerTensor(array, tensor.dtype)
+        tensor = placers[0].constant(tensor) if placers else tensor
     return as_constant(tensor, name)
 
 

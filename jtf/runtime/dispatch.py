@@ -11,6 +11,7 @@ from jtf.core import registry
 from jtf.core.dtypes import DType
 from jtf.core.graph import Attrs, Node, argument
 from jtf.core.resources import Resource, ResourceStore
+from jtf.runtime.placement import placers
 from jtf.runtime.state import state
 from jtf.runtime.tensor import EagerTensor, Tensor
 
@@ -60,7 +61,7 @@ def runner_for(op: str, attrs: Attrs, own: Resource | None = None) -> Runner:
         if own is None:
             return runners[key]
     # The runner of an op that calls a function lives only as long as the function does.
-    node = _lone_node(op, attrs, own)
+    node = lone_node(op, attrs, own)
     cache = node.functions[0].derived if node.functions else runners
     if own is None and is_reusable(op, attrs):
         if key not in cache:
@@ -71,7 +72,7 @@ def runner_for(op: str, attrs: Attrs, own: Resource | None = None) -> Runner:
     return Runner(eager_runner(node), node.dtypes)
 
 
-def _lone_node(op: str, attrs: Attrs, own: Resource | None) -> Node:
+def lone_node(op: str, attrs: Attrs, own: Resource | None) -> Node:
     defined = registry.definition(op)
     inputs = [argument(arg.name, dtype) for arg in defined.inputs for dtype in arg.dtypes(attrs)]
     store = store_for(attrs) if own is None else None
@@ -100,6 +101,8 @@ def execute(
     """Runs or traces the op, unseen by tapes."""
     if state.graph is not None:
         return state.graph.add(op, inputs, attrs, name or op, own)
+    if placers and (placed := placers[0].execute(op, inputs, attrs, own)) is not None:
+        return placed
     run, dtypes = runner_for(op, attrs, own)
     return [*map(EagerTensor, run(arrays_of(inputs)), dtypes)]
 

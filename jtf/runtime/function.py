@@ -12,6 +12,7 @@ from jtf.compile.program import program_for
 from jtf.runtime import arguments, nest
 from jtf.runtime.composite import TypeSpec
 from jtf.runtime.concrete import ConcreteFunction
+from jtf.runtime.placement import placers
 from jtf.runtime.specs import TensorSpec
 from jtf.runtime.state import state
 from jtf.runtime.structures import assemble
@@ -77,7 +78,7 @@ class PolymorphicFunction:
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         if self.run_eagerly:
             return self.python_function(*args, **kwargs)
-        if kwargs or state.graph is not None or state.tapes:
+        if kwargs or state.graph is not None or state.tapes or placers:
             return self._call(args, kwargs)
         kinds: list[Any] = []
         arrays = []

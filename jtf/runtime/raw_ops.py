@@ -17,6 +17,7 @@ from jtf.runtime.arrays import to_array
 from jtf.runtime.composite import CompositeTensor
 from jtf.runtime.conversion import convert_to_tensor, first_tensor
 from jtf.runtime.operators import Operators
+from jtf.runtime.placement import placers
 from jtf.runtime.state import state
 from jtf.runtime.tensor import EagerTensor
 
@@ -33,7 +34,7 @@ def raw_op(op: str) -> Callable[..., Any]:
 
     def call(*args: Any, name: str | None = None, **kwargs: Any) -> Any:
         # The short way, for eager tensors and Python numbers of kinds that this op has met before.
-        if state.graph is not None or state.tapes:
+        if state.graph is not None or state.tapes or placers:
             return binder.call(args, kwargs, name)
         kinds: list[Any] = [binder]
         arrays = []

@@ -94,7 +94,7 @@ def _call(op: str, inputs: Sequence[Any], attrs: Attrs, sources: list[Any]) -> R
         (t.shape, places[id(t)], id(t) in captured and id(t)) if wanted else t.array
         for t, wanted in zip(inputs, is_array)
     )
-    key = _call, kind, tuple(places.get(id(t), -key_of(t)) for t in sources)
+    key = _call, state.device, kind, tuple(places.get(id(t), -key_of(t)) for t in sources)
     if key not in function.derived:
         graph = Graph(f"{function.name}_forward")
         stand_ins = [graph.placeholder(tensor.dtype, tensor.shape) for tensor in arrays]

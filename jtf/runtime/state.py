@@ -12,6 +12,8 @@ class _State(threading.local):
     tapes: tuple[Any, ...] = ()
     """The tapes that are recording, outermost first."""
     device = ""
+    is_async = False
+    """Whether remote ops return before they have run."""
     name_scope = ""
     """Empty, or ending in a slash."""
 

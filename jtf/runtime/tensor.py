@@ -61,7 +61,7 @@ class EagerTensor(Tensor):
     @property
     def device(self) -> str:
         if not isinstance(self.array, jax.Array):
-            return f"{LOCAL_TASK}/device:CPU:0"
+            return getattr(self.array, "device_name", f"{LOCAL_TASK}/device:CPU:0")
         device = min(self.array.devices(), key=operator.attrgetter("id"))
         return f"{LOCAL_TASK}/device:{_DEVICE_TYPES[device.platform]}:{device.id}"
 

@@ -18,6 +18,7 @@ from jtf.runtime.composite import CompositeTensor
 from jtf.runtime.conversion import convert_to_tensor
 from jtf.runtime.indexed_slices import IndexedSlices
 from jtf.runtime.operators import Operators
+from jtf.runtime.placement import placers
 from jtf.runtime.slicing import strided_slice_arguments
 from jtf.runtime.state import changed, lasting_graph, state
 from jtf.runtime.tensor import EagerTensor, TensorLike
@@ -124,7 +125,8 @@ class Variable(Operators):
         if trainable is None:
             trainable = synchronization is not VariableSynchronization.ON_READ
         name = state.name_scope + (name or "Variable")
-        self._attach(VariableCell(name, initial.dtype, declared), trainable)
+        cell = VariableCell(name, initial.dtype, declared)
+        self._attach(placers[0].variable(cell) if placers else cell, trainable)
         self.constraint = constraint
         self.synchronization, self.aggregation = synchronization, aggregation
         self._initialise(initial)
@@ -168,7 +170,8 @@ class Variable(Operators):
 
     @property
     def device(self) -> str:
-        return EagerTensor(self.cell.value, self.dtype).device
+        remote = getattr(self.cell, "device_name", None)
+        return remote or EagerTensor(self.cell.value, self.dtype).device
 
     def set_shape(self, shape: Any) -> None:
         self.cell.declared_shape = self.shape.merge_with(shape)

@@ -15,6 +15,7 @@ from jtf.runtime import nest
 from jtf.runtime.calls import call_function
 from jtf.runtime.composite import TypeSpec
 from jtf.runtime.conversion import convert_to_tensor
+from jtf.runtime.placement import placers
 from jtf.runtime.specs import TensorSpec
 from jtf.runtime.state import state
 from jtf.runtime.tensor import EagerTensor
@@ -83,7 +84,7 @@ class Signature:
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> dict[str, Any]:
         """Arrays with a dtype and shape that an earlier call had go straight to the program."""
-        if not self._is_warm or state.graph is not None or state.tapes or state.device:
+        if not self._is_warm or state.graph is not None or state.tapes or placers:
             return self._checked_call(args, kwargs)
         given = kwargs
         if args:
