@@ -59,6 +59,18 @@ def _parsers() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentPars
     )
     inspect.add_argument("--scope", default="", help="draw only the nodes whose names start so")
     run.add_argument("-o", "--output", metavar="FILE", help="write the results to a .npz or .json")
+    run.add_argument(
+        "--cluster",
+        metavar="WHERE",
+        help="a Dask scheduler's address, or a number of local workers",
+    )
+    run.add_argument(
+        "--batch",
+        type=_count,
+        metavar="ROWS",
+        help="with --cluster, share out the rows, so many a call",
+    )
+    run.add_argument("--insecure", action="store_true", help="allow a cluster without TLS")
     bench.add_argument("--batch", type=_count, default=1, help="rows of random input (default 1)")
     bench.add_argument("--seconds", type=float, default=2, help="how long to run (default 2)")
     return parser, commands.choices

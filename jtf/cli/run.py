@@ -10,6 +10,7 @@ import numpy as np
 from jtf.cli.choose import load_signature
 from jtf.cli.values import named_arrays, read_inputs, require_writable_format, write_outputs
 from jtf.core.dtypes import as_dtype
+from jtf.core.errors import InvalidArgumentError
 
 _SHOWN_IN_FULL = 64
 _LONGEST_STRING = 80
@@ -19,7 +20,15 @@ def run(options: Namespace) -> None:
     if options.output:
         require_writable_format(Path(options.output))
     signature = load_signature(options)
-    arrays = named_arrays(signature(**read_inputs(options.values, signature)))
+    inputs = read_inputs(options.values, signature)
+    if options.cluster:
+        from jtf.cli.cluster import run_on_cluster  # Most runs need none of what this imports.
+
+        arrays = named_arrays(run_on_cluster(signature, inputs, options))
+    elif options.batch is not None:
+        raise InvalidArgumentError.because("--batch needs --cluster")
+    else:
+        arrays = named_arrays(signature(**inputs))
     if options.output:
         write_outputs(Path(options.output), arrays)
     for name, array in arrays.items():

@@ -1,0 +1,212 @@
+"""The client's side of one worker: a queue of steps, which a thread sends in runs."""
+
+import contextlib
+import itertools
+import queue
+import threading
+import uuid
+from collections import deque
+from collections.abc import Sequence
+from typing import Any
+
+from jtf.core.errors import InternalError, OpError, UnavailableError
+from jtf.distribute.messages import ask
+from jtf.distribute.worker import open_session
+
+_LONGEST_RUN = 4096
+_MOST_QUEUED = 16384
+_SECONDS_BEFORE_FREEING = 0.05
+
+_numbers = itertools.count()
+_progress = threading.Condition()
+
+
+def fresh(error: OpError) -> OpError:
+    """A copy to raise. A stored error would keep alive the tensors of each frame that it passed."""
+    return error.because(error.cause, error.remedy, error.place)
+
+
+class Step:
+    """One instruction for a worker, and what came of it."""
+
+    __slots__ = (
+        "error",
+        "instruction",
+        "is_async",
+        "is_done",
+        "keeps",
+        "needs",
+        "number",
+        "result",
+    )
+
+    def __init__(
+        self, instruction: Any, needs: Sequence["Step"], is_async: bool, keeps: Any
+    ) -> None:
+        self.instruction, self.needs, self.is_async = instruction, needs, is_async
+        self.keeps = keeps
+        self.number = next(_numbers)
+        self.is_done = False
+        self.result: Any = None
+        self.error: OpError | None = None
+
+    def settle(self) -> None:
+        if not self.is_done:
+            with _progress:
+                _progress.wait_for(lambda: self.is_done)
+
+    def wait(self) -> Any:
+        self.settle()
+        if self.error:
+            raise fresh(self.error)
+        return self.result
+
+
+class Failure:
+    """The first async step of a cluster to have failed, until it is cleared."""
+
+    step: Step | None = None
+
+    def check(self) -> None:
+        if step := self.step:
+            step.wait()
+
+
+class Held:
+    """A value on a worker, which is freed with this. Its `step` makes it."""
+
+    __slots__ = ("key", "step", "task")
+    step: Step
+
+    def __init__(self, task: "Task") -> None:
+        self.task, self.key = task, next(_numbers)
+
+    def __del__(self) -> None:
+        # In the queue, so that it comes after the steps that use the value.
+        self.task.queue.put(self.key)
+
+
+class Task:
+    def __init__(self, name: str, address: str, client: Any, failure: Failure) -> None:
+        self.name, self.address, self._client, self._failure = name, address, client, failure
+        self.session = uuid.uuid4().hex
+        self.devices = client.run(open_session, self.session, workers=[address])[address]
+        self.device = name + self.devices[0]
+        self.lost: OpError | None = None
+        self.queue: queue.SimpleQueue[Step | int | None] = queue.SimpleQueue()
+        """Steps, the keys of values to free, and at last None."""
+        self.latest: Step | None = None
+        self._lock = threading.Lock()
+        self._thread = threading.Thread(target=self._serve, name=name, daemon=True)
+        self._thread.start()
+
+    def submit(
+        self,
+        instruction: Any,
+        needs: Sequence[Step] = (),
+        is_async: bool = False,
+        keeps: Any = None,
+    ) -> Step:
+        if self.latest and self.queue.qsize() > _MOST_QUEUED:
+            self.latest.settle()
+        with self._lock:
+            if self.lost:
+                raise fresh(self.lost)
+            self.latest = step = Step(instruction, needs, is_async, keeps)
+            self.queue.put(step)
+        return step
+
+    def make(self, method: str, *arguments: Any, **options: Any) -> Held:
+        """Submits an instruction that stores one value."""
+        held = Held(self)
+        held.step = self.submit((method, held.key, *arguments), **options)
+        return held
+
+    def ask(self, method: str, argument: Any) -> Any:
+        if self.lost:
+            raise fresh(self.lost)
+        try:
+            return self._client.sync(
+                ask, self._client, self.address, self.session, method, argument
+            )
+        except UnavailableError as error:
+            self.lost = self.lost or fresh(error)
+            raise
+
+    def close(self, reason: str) -> None:
+        """Frees all that the worker holds for this task. Steps that have not been sent fail."""
+        with self._lock:
+            was_lost = self.lost
+            self.lost = UnavailableError.because(
+                f"{self.name} {reason}, and its tensors and variables are gone",
+                "make them again, or read their values before the cluster changes",
+            )
+            self.queue.put(None)
+        if not was_lost and self._client.status == "running":
+            with contextlib.suppress(UnavailableError):
+                self._client.sync(ask, self._client, self.address, self.session, "close", None)
+
+    def _serve(self) -> None:
+        waiting: deque[Any] = deque()
+        while True:
+            self._receive(waiting)
+            if waiting[0] is None:
+                return
+            self._send(waiting)
+
+    def _receive(self, waiting: deque[Any]) -> None:
+        if not waiting:
+            waiting.append(self.queue.get())
+        with contextlib.suppress(queue.Empty):
+            # Freeing is not worth a request of its own if a step is about to follow.
+            while len(waiting) < _LONGEST_RUN:
+                is_idle = type(waiting[0]) is int and type(waiting[-1]) is int and len(waiting) < 64
+                waiting.append(self.queue.get(is_idle, _SECONDS_BEFORE_FREEING))
+
+    def _send(self, waiting: deque[Any]) -> None:
+        """Sends as many steps as have their inputs, as one request."""
+        run: list[Any] = []
+        sent: set[Step] = set()
+        while waiting and (item := waiting[0]) is not None:
+            if isinstance(item, Step):
+                missing = [need for need in item.needs if not need.is_done and need not in sent]
+                if missing and run:
+                    break
+                for need in missing:
+                    need.settle()
+                if error := self._obstacle(item):
+                    self._finish([(waiting.popleft(), error)])
+                    continue
+                sent.add(item)
+            run.append(waiting.popleft())
+        if not run:
+            return
+        try:
+            results = self.ask("run", [x.instruction if x in sent else ("free", x) for x in run])
+        except OpError as error:
+            results = [fresh(error)] * len(run)
+        except BaseException as error:  # Whoever waits for these steps must hear of it.
+            results = [InternalError.because(f"sending to {self.name} failed: {error!r}")] * len(
+                run
+            )
+        waiting.extendleft(reversed(run[len(results) :]))
+        self._finish([pair for pair in zip(run, results) if pair[0] in sent])
+
+    def _obstacle(self, step: Step) -> OpError | None:
+        failed = self._failure.step
+        if failed and step.is_async and failed.number < step.number:
+            return failed.error
+        return next((need.error for need in step.needs if need.error), self.lost)
+
+    def _finish(self, outcomes: Sequence[tuple[Step, Any]]) -> None:
+        with _progress:
+            for step, result in outcomes:
+                if isinstance(result, OpError):
+                    step.error = result
+                    first = self._failure.step
+                    if step.is_async and (first is None or step.number < first.number):
+                        self._failure.step = step
+                else:
+                    step.result = result
+                step.instruction, step.needs, step.keeps, step.is_done = None, (), None, True
+            _progress.notify_all()

@@ -1,0 +1,456 @@
+"""Real worker processes. One cluster serves all these tests but the last few."""
+
+import contextlib
+import gc
+import os
+import signal
+import ssl
+import subprocess
+import sys
+import threading
+import time
+
+import numpy as np
+import pytest
+from jtf.experimental import async_clear_error, async_scope, async_wait
+
+import jtf as tf
+from jtf import distribute, errors
+from jtf.cli import main
+from jtf.distribute import PlacementPolicy, mirrors
+from tests.model_files import FIXTURES
+
+distributed = pytest.importorskip("distributed")
+psutil = pytest.importorskip("psutil")
+
+SOAK = bool(os.environ.get("JTF_SOAK"))
+SPEC = {"localhost": {1: "worker-0", 2: "worker-1"}}
+T0, T1, T2 = (f"/job:localhost/replica:0/task:{n}/device:CPU:0" for n in range(3))
+M, P = np.float32([[1, 2], [3, 4]]), np.float32([[7, 10], [15, 22]])
+
+both_modes = pytest.mark.parametrize("mode", [contextlib.nullcontext, async_scope])
+
+
+@pytest.fixture(scope="class")
+def started():
+    with distribute.local_cluster(workers=2) as cluster:
+        yield cluster
+
+
+@pytest.fixture
+def cluster(started):
+    started.update(SPEC)
+    started.policy = PlacementPolicy.SILENT
+    yield started
+    async_clear_error()
+
+
+def copied(value, device):
+    with tf.device(device):
+        return tf.identity(value)
+
+
+def variable(value, device):
+    with tf.device(device):
+        return tf.Variable(value)
+
+
+def matmul_on(device):
+    @tf.function(autograph=False)
+    def matmul(a, b):
+        with tf.device(device):
+            return tf.matmul(a, b)
+
+    return matmul
+
+
+def assert_is(tensor, value, device):
+    assert tensor.backing_device == device
+    np.testing.assert_array_equal(tensor.numpy(), value, strict=True)
+
+
+def stored(cluster):
+    """How many values the workers hold, once the queues have drained."""
+
+    def count():
+        from jtf.distribute.worker import sessions
+
+        return sum(len(session.values) for session in sessions.values())
+
+    gc.collect()
+    for task in cluster.placer.tasks.values():
+        task.submit(("free", -1)).wait()
+    return sum(cluster.client.run(count).values())
+
+
+def replace_worker(cluster, name):
+    process = cluster.processes[name]
+    process.kill(), process.wait()
+    cluster.start_workers(name)
+    cluster.update(SPEC)
+
+
+CALLS = {
+    "R1": (async_scope, T1, "", False, False, T1),
+    "R2": (contextlib.nullcontext, T1, T2, False, False, T2),
+    "R3": (async_scope, T1, T2, False, False, T2),
+    "R4": (async_scope, "", "", False, False, T0),
+    "R5": (contextlib.nullcontext, T0, T2, False, False, T2),
+    "R6": (async_scope, "", T2, False, False, T2),
+    "R7": (async_scope, "", "", True, False, T0),
+    "R8": (async_scope, T1, T2, True, True, T2),
+}
+
+
+class TestSharedCluster:
+    @pytest.mark.parametrize("case", CALLS)
+    def test_function_with_a_remote_input(self, cluster, case):
+        mode, call_device, node_device, is_loaded, is_packed, expected = CALLS[case]
+        matmul = matmul_on(node_device)
+        for _ in range(50 if SOAK and is_loaded else 1):
+            with mode():
+                load = [copied(tf.constant(M), T2) for _ in range(50 * is_loaded)]
+                a, b = tf.constant(M), copied(tf.constant(M), T2)
+                assert mirrors(b) == []
+                with tf.device(call_device):
+                    result = matmul(a, distribute.pack([b]) if is_packed else b)
+                assert_is(copied(result, T0), P, T0)
+                assert result.backing_device == expected
+                del a, b, load, result
+
+    @both_modes
+    @pytest.mark.parametrize("device", [T1, T0])
+    def test_r9_plain_op_leaves_mirrors(self, cluster, mode, device):
+        with mode():
+            a, b = tf.constant(M), copied(tf.constant(M), T2)
+            assert mirrors(b) == []
+            with tf.device(device):
+                assert_is(tf.matmul(a, b), P, device)
+        assert (b.device, mirrors(b)) == (T2, [device])
+
+    @both_modes
+    def test_r10_explicit_copies(self, cluster, mode):
+        cluster.policy = PlacementPolicy.EXPLICIT
+        with mode():
+            a, b = copied(tf.constant(M), T1), copied(tf.constant(M), T1)
+            with tf.device(T1):
+                assert_is(tf.matmul(a, b), P, T1)
+                assert_is(a + 1, M + 1, T1)
+
+    @pytest.mark.parametrize("matmul", [tf.matmul, matmul_on("")])
+    def test_r11_explicit_policy_refuses_silent_copies(self, cluster, matmul):
+        cluster.policy = PlacementPolicy.EXPLICIT
+        a, b = tf.constant(M), copied(tf.constant(M), T2)
+        with tf.device(T1), pytest.raises(errors.InvalidArgumentError, match="is needed on"):
+            matmul(a, b)
+        with tf.device(T0):
+            assert_is(matmul(a, b), P, T0)
+
+    def test_other_policies(self, cluster, caplog):
+        whole, real = tf.constant(2), tf.constant(2.0)
+        cluster.policy = PlacementPolicy.SILENT_FOR_INT32
+        with tf.device(T1):
+            assert_is(-whole, np.int32(-2), T1)
+            with pytest.raises(errors.InvalidArgumentError):
+                tf.negative(real)
+            cluster.policy = PlacementPolicy.WARN
+            assert_is(-real, np.float32(-2), T1)
+        assert "so it is copied" in caplog.text
+
+    @pytest.mark.parametrize("device", ["", T1])
+    def test_r12_packed_variables(self, cluster, device):
+        @tf.function(autograph=False)
+        def total(handle):
+            reads = []
+            for each in (T0, T1, T2):
+                with tf.device(each):
+                    reads.append(tf.raw_ops.ReadVariableOp(resource=handle, dtype=tf.float32))
+            return tf.add_n(reads)
+
+        with async_scope():
+            variables = [variable(1.0, T0), variable(2.0, T1), variable(3.0, T2)]
+            packed = distribute.pack(variables)
+            with tf.device(device):
+                assert_is(total(packed), np.float32(6), device or T0)
+        assert (packed.dtype, packed.shape) == (tf.resource, [])
+        assert packed.device.startswith("/job:localhost/replica:0/task:0/device:COMPOSITE:")
+        assert packed.device == packed.backing_device == distribute.pack(variables).device
+        assert packed.device != distribute.pack(variables[1:]).device
+        with pytest.raises(errors.NotFoundError):
+            tf.raw_ops.ReadVariableOp(resource=packed, dtype=tf.float32)
+
+    def test_bad_packing(self, cluster):
+        with pytest.raises(errors.InvalidArgumentError):
+            distribute.pack([])
+        with pytest.raises(ValueError, match="same dtype and shape"):
+            distribute.pack([1.0, [1.0]])
+        with pytest.raises(errors.InvalidArgumentError, match="no value"):
+            distribute.pack([1.0]).numpy()
+
+    def test_r13_function_across_three_tasks(self, cluster):
+        v = variable(2.0, T2)
+
+        def doubled():
+            value = v.read_value()
+            with tf.device(T1):
+                value = value + value
+            with tf.device(T0):
+                return tf.identity(value)
+
+        def set_broken(is_broken):
+            from jtf.distribute.worker import sessions
+
+            for session in sessions.values():
+                vars(session).update(load=None) if is_broken else vars(session).pop("load")
+
+        assert_is(tf.function(doubled, autograph=False)(), np.float32(4), T0)
+        again, workers = tf.function(doubled, autograph=False), [v.cell.task.address]
+        cluster.client.run(set_broken, True, workers=workers)
+        try:
+            with pytest.raises(errors.InternalError):
+                again()
+        finally:
+            cluster.client.run(set_broken, False, workers=workers)
+        assert again() == 4
+
+    def test_r14_new_job_name(self, cluster):
+        cluster.update()
+        with pytest.raises(errors.InvalidArgumentError, match="no device"):
+            copied(M, T1)
+        with tf.device("/job:worker/task:1"):
+            assert_is(tf.matmul(M, M), P, "/job:worker/replica:0/task:1/device:CPU:0")
+
+    def test_r15_replaced_task(self, cluster):
+        here, there, kept = variable(1.0, T0), variable(2.0, T1), variable(3.0, T2)
+        cluster.update({"localhost": {1: "worker-1", 2: "worker-1"}})
+        tf.raw_ops.DestroyResourceOp(resource=here.handle, ignore_lookup_error=False)
+        with pytest.raises(errors.UnavailableError, match="replaced"):
+            tf.raw_ops.DestroyResourceOp(resource=there.handle, ignore_lookup_error=False)
+        assert kept.numpy() == 3
+
+    def test_r16_failed_update(self, cluster):
+        with pytest.raises(errors.UnavailableError, match="nobody"):
+            cluster.update({"localhost": {**SPEC["localhost"], 3: "nobody"}})
+        cluster.update(SPEC)
+        with tf.device(T1):
+            assert_is(tf.matmul(M, M), P, T1)
+
+    @pytest.mark.parametrize("device", ["/job:ps", "/task:7", "/task:1/device:CPU:5"])
+    def test_unknown_device(self, cluster, device):
+        with pytest.raises(errors.InvalidArgumentError, match="no device"):
+            copied(M, device)
+
+    def test_async_error_sticks_until_cleared(self, cluster):
+        v, good = variable(0, T1), copied(M, T1)
+        with (
+            pytest.raises(errors.InvalidArgumentError, match="5"),
+            async_scope(),
+            tf.device(T1),
+        ):
+            bad = None
+            v.assign_add(1)
+            bad = tf.raw_ops.GatherV2(params=good, indices=5, axis=0)
+            v.assign_add(10)
+        for later in (async_wait, lambda: copied(M, T2), lambda: good + 1):
+            with pytest.raises(errors.InvalidArgumentError, match="5"):
+                later()
+        async_clear_error()
+        assert v.numpy() == 1
+        for use in (bad.numpy, lambda: copied(bad, T2)):
+            with pytest.raises(errors.InvalidArgumentError, match="5"):
+                use()
+
+    def test_async_ops_travel_in_runs_and_free_their_memory(self, cluster, monkeypatch):
+        count, requests = 10_000 if SOAK else 500, []
+        task = cluster.placer.resolve(T1)
+        with tf.device(T1):
+            x = tf.constant(M) + 1
+        before, ask = stored(cluster), task.ask
+        # A slow link: the ops that are issued meanwhile must go together.
+        slowly = lambda *args: requests.append(time.sleep(0.2)) or ask(*args)  # noqa: E731
+        monkeypatch.setattr(task, "ask", slowly)
+        with async_scope(), tf.device(T1):
+            for _ in range(count):
+                x = x + 1
+                assert x.shape == [2, 2]
+        monkeypatch.undo()
+        assert len(requests) < count / 5
+        assert_is(x, M + 1 + count, T1)
+        assert stored(cluster) <= before
+
+    def test_worker_memory_is_flat(self, cluster):
+        double, worker = tf.function(lambda x: x * 2), cluster.processes["worker-0"]
+        sizes, x = [], copied(np.ones(2**18, np.float32), T1)
+        for count in (20, 10_000 if SOAK else 200):
+            with tf.device(T1):
+                for _ in range(count):
+                    double(x)
+            sizes.append(psutil.Process(worker.pid).memory_info().rss)
+        assert sizes[1] - sizes[0] < 64 * 2**20
+
+    def test_one_trace_serves_every_task_and_is_sent_once(self, cluster):
+        matmul, a = matmul_on(""), tf.constant(M)
+        for devices in ([T1, T2, T0], [T2, T1]):
+            before = stored(cluster)
+            for device in devices:
+                with tf.device(device):
+                    assert_is(matmul(a, a), P, device)
+        assert stored(cluster) == before
+
+    @pytest.mark.parametrize(
+        "value", [np.int64([2**40 + 1]), np.float64(0.1), np.array([b"a\0", b""], object)]
+    )
+    def test_values_cross_unchanged(self, cluster, value):
+        with tf.device(T1):
+            there = tf.function(lambda x: tf.stack([x, x]), autograph=False)(tf.constant(value))
+        assert_is(copied(there, T2), np.stack([value, value]), T2)
+
+    def test_variables_keep_program_order(self, cluster, tmp_path):
+        v, w = variable(1.0, T1), variable(10.0, T2)
+
+        @tf.function(autograph=False)
+        def step():
+            first = v.read_value()
+            v.assign_add(w)
+            w.assign(v * 2)
+            tf.while_loop(lambda i: i < 3, lambda i: [(v.assign_add(1.0), i + 1)[1]], [0])
+            return first, v.read_value(), w.read_value()
+
+        assert [(float(x), x.device) for x in step()] == [(1, T1), (14, T1), (22, T2)]
+        assert v.device == v.handle.device == T1
+        checkpoint = tf.train.Checkpoint(v=v)
+        path = checkpoint.write(str(tmp_path / "state"))
+        v.assign(0.0)
+        checkpoint.read(path)
+        assert v.numpy() == 14
+
+    def test_loop_across_tasks_is_refused(self, cluster):
+        v, w = variable(1.0, T1), variable(1.0, T2)
+        loop = tf.function(lambda: tf.while_loop(lambda x: x < 9, lambda x: [x + v + w], [0.0]))
+        with pytest.raises(errors.UnimplementedError, match="cannot span tasks"):
+            loop()
+
+    @pytest.mark.parametrize("wrap", [lambda f: f, tf.function])
+    def test_gradient_of_a_remote_variable(self, cluster, wrap):
+        v = variable(3.0, T2)
+        cube = wrap(lambda: v * v * v)
+        with tf.device(T1), tf.GradientTape() as tape:
+            y = cube()
+        assert y.device == T1
+        v.assign_sub(tape.gradient(y, v))
+        assert v.numpy() == 3 - 27
+
+    def test_random_streams(self, cluster):
+        draw = tf.function(lambda: tf.random.uniform([4]), autograph=False)
+        with tf.device(T1):
+            first = draw().numpy()
+        with tf.device(T2):
+            assert (draw().numpy() != first).any()
+        found = []
+        for device in (T0, T1, T1):
+            tf.random.set_seed(7)
+            with tf.device(device):
+                found.append([tf.random.uniform([2], seed=1).numpy() for _ in range(2)])
+        tf.random.set_seed(None)
+        np.testing.assert_array_equal(found[1:], [found[0]] * 2)
+
+    def test_loaded_model(self, cluster):
+        model = tf.load(FIXTURES / "objects")
+        x, y = np.float32([[1, 0], [1, 1]]), np.float32([[1.5, 1.5], [4.5, 5.5]])
+        with tf.device(T1):
+            assert_is(*model(x).values(), y, T1)
+        results = distribute.map(model, tf.data.Dataset.from_tensor_slices(x).batch(1))
+        np.testing.assert_array_equal([next(iter(each.values()))[0] for each in results], y)
+
+    def test_map_is_ordered_and_lazy(self, cluster, capsys):
+        table = tf.lookup.StaticHashTable(tf.lookup.KeyValueTensorInitializer(["a"], [100]), 0)
+        scale, taken = tf.Variable(2), []
+        batches = (taken.append(n) or (tf.constant(n), tf.constant("a")) for n in range(30))
+        results = distribute.map(lambda n, k: n * scale + table.lookup(k), batches, progress=True)
+        assert next(results) == 100 and len(taken) <= 6
+        assert [int(each) for each in results] == [100 + 2 * n for n in range(1, 30)]
+        assert "30batch" in capsys.readouterr().err
+        with pytest.raises(errors.InvalidArgumentError, match="changes state"):
+            list(distribute.map(lambda n: scale.assign_add(n), [np.int32(1)]))
+
+    def test_listens_only_on_loopback(self, cluster):
+        for pid in (os.getpid(), *(process.pid for process in cluster.processes.values())):
+            sockets = psutil.Process(pid).net_connections()
+            assert {each.laddr.ip for each in sockets if each.status == "LISTEN"} == {"127.0.0.1"}
+
+    def test_client_without_credentials_is_refused(self, cluster):
+        anonymous = ssl.create_default_context(cadata=cluster.client.security.tls_ca_file)
+        anonymous.check_hostname = False
+        own = cluster.client.security.get_connection_args("client")["ssl_context"]
+
+        async def greet(address, context):
+            async with distributed.rpc(
+                address, timeout=2 if context is anonymous else 60,
+                connection_args={"ssl_context": context},
+            ) as server:  # fmt: skip
+                return await server.identity()
+
+        for address in (cluster.client.scheduler.address, cluster.placer.resolve(T1).address):
+            assert cluster.client.sync(greet, address, own)
+            with pytest.raises(OSError):
+                cluster.client.sync(greet, address, anonymous)
+
+    def test_worker_dies_in_mid_call(self, cluster):
+        v, lost = variable(0, T1), copied(M, T2)
+        endless = tf.function(lambda x: tf.while_loop(lambda x: x > 0, lambda x: [x * x], [x]))
+        endless.get_concrete_function(tf.TensorSpec([]))
+        v.assign_add(1)
+        threading.Timer(1, cluster.processes["worker-1"].kill).start()
+        with tf.device(T2), pytest.raises(errors.UnavailableError):
+            endless(tf.constant(1.0))
+        with pytest.raises(errors.UnavailableError):
+            copied(lost, T1)
+        replace_worker(cluster, "worker-1")
+        assert v.numpy() == 1
+        assert_is(copied(M, T2), M, T2)
+
+    def test_worker_dies_in_mid_map(self, cluster):
+        def batches():
+            for n in range(20):
+                if n == 8:
+                    cluster.processes["worker-0"].kill()
+                yield np.int32(n)
+
+        squares = distribute.map(lambda n: n * n, batches())
+        assert [int(each) for each in squares] == [n * n for n in range(20)]
+
+
+def test_other_addresses_need_tls(monkeypatch):
+    monkeypatch.setattr(distributed, "Client", lambda *a, **k: pytest.fail("it tried to connect"))
+    with pytest.raises(errors.PermissionDeniedError, match="insecure=True"):
+        distribute.connect("tcp://scheduler.invalid:8786")
+    with pytest.raises(errors.UnauthenticatedError):
+        distribute.connect("tls://scheduler.invalid:8786")
+
+
+def test_connect_to_a_running_cluster(capsys, tmp_path):
+    http = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
+    options = {"host": "127.0.0.1", "protocol": "tcp", "scheduler_kwargs": http}
+    with distributed.LocalCluster(n_workers=1, processes=False, **options) as running:
+        with distribute.connect(running.scheduler_address) as cluster, tf.device("/job:worker"):
+            product = tf.matmul(M, M)
+            assert cluster.devices == [product.device]
+        with pytest.raises(errors.UnavailableError, match="disconnected"):
+            product.numpy()
+        words = ["--cluster", running.scheduler_address, "--batch=1", "-o", tmp_path / "y.npz"]
+        assert main(list(map(str, ["run", FIXTURES / "objects", "[[1, 0], [1, 1]]", *words]))) == 0
+    np.testing.assert_array_equal(*np.load(tmp_path / "y.npz").values(), [[1.5, 1.5], [4.5, 5.5]])
+
+
+def test_interrupt_leaves_no_process():
+    script = (
+        "import jtf, signal, time; signal.signal(signal.SIGINT, signal.default_int_handler)\n"
+        "with jtf.distribute.local_cluster(1) as cluster:\n"
+        "    print(cluster.processes['worker-0'].pid, flush=True); time.sleep(600)"
+    )
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with subprocess.Popen([sys.executable, "-c", script], **pipes) as program:
+        worker = psutil.Process(int(program.stdout.readline()))
+        program.send_signal(signal.SIGINT)
+        assert b"KeyboardInterrupt" in program.communicate(timeout=120)[1]
+    assert not worker.is_running()
