@@ -27,7 +27,7 @@ class RemoteTensor(EagerTensor):
         self.fetched: Any = None
 
     @property
-    def array(self) -> Any:  # type: ignore[override]
+    def array(self) -> Any:
         if self.fetched is None and self.held:
             if self.dtype is dt.resource:
                 raise UnimplementedError.because(
@@ -65,7 +65,7 @@ class RemoteCell(VariableCell):
         self.held = task.make("create", like.name, like.dtype, like.declared_shape)
 
     @property
-    def value(self) -> Any:  # type: ignore[override]
+    def value(self) -> Any:
         return self.task.submit(("read", self.held.key), [self.held.step]).wait()
 
     def assign(self, value: Any) -> None:
@@ -80,7 +80,7 @@ class PackedTensor(EagerTensor):
         self.components, self.dtype, self._device = components, components[0].dtype, device
 
     @property
-    def array(self) -> Any:  # type: ignore[override]
+    def array(self) -> Any:
         raise InvalidArgumentError.because(
             "a packed handle has no value of its own", "pass it to a tf.function"
         )

@@ -16,7 +16,10 @@ from jtf.distribute.cluster import Cluster, require_can_connect
 
 _HOST = "127.0.0.1"
 # Dask's HTTP pages ask for no credentials, so none is served.
-_NO_PAGES = {"distributed.scheduler.http.routes": [], "distributed.worker.http.routes": []}
+_NO_PAGES: dict[str, Any] = {
+    "distributed.scheduler.http.routes": [],
+    "distributed.worker.http.routes": [],
+}
 
 
 class LocalCluster(Cluster):

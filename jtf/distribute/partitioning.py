@@ -55,7 +55,8 @@ def homes_of(nodes: Sequence[Node]) -> set[Place]:
 def partition(function: Function, default: Place, places: Sequence[Any], resolve: Resolve) -> Plan:
     """`places` has the task of each argument, or a tuple of tasks for a packed one."""
     cutter = _Cutter(resolve)
-    inputs, args = [], []
+    inputs: list[Value] = []
+    args = []
     for value, place in zip(function.inputs, places):
         homes = place if isinstance(place, tuple) else (place,)
         components = {argument(value.node.name, value.dtype): home for home in homes}
@@ -153,7 +154,8 @@ class _Cutter:
 
     def _part(self, group: _Group, wanted: set[Value]) -> Part:
         new: dict[Value, Value] = {}
-        inputs, targets = [], []
+        inputs: list[Value] = []
+        targets = []
         for node in group.nodes:
             for value in node.inputs:
                 if value not in new and _is_repeatable(value.node):

@@ -23,7 +23,7 @@ async def _serve(settings: dict[str, Any]) -> None:
     dask.config.set(settings["config"])
     logging.getLogger("distributed").setLevel(logging.CRITICAL)
     security = Security(require_encryption=True, **settings["security"])
-    options = {"protocol": "tls", "nthreads": 1, "memory_limit": 0, "dashboard": False}
+    options: Any = {"protocol": "tls", "nthreads": 1, "memory_limit": 0, "dashboard": False}
     async with Worker(security=security, **options, **settings["worker"]) as worker:
         await worker.finished()
 

@@ -147,6 +147,7 @@ class TestSharedCluster:
             assert_is(matmul(a, b), P, T0)
 
     def test_other_policies(self, cluster, caplog):
+        caplog.set_level("WARNING")
         whole, real = tf.constant(2), tf.constant(2.0)
         cluster.policy = PlacementPolicy.SILENT_FOR_INT32
         with tf.device(T1):
@@ -358,9 +359,9 @@ class TestSharedCluster:
         model = tf.load(FIXTURES / "objects")
         x, y = np.float32([[1, 0], [1, 1]]), np.float32([[1.5, 1.5], [4.5, 5.5]])
         with tf.device(T1):
-            assert_is(*model(x).values(), y, T1)
+            assert_is(model(x)["y"], y, T1)
         results = distribute.map(model, tf.data.Dataset.from_tensor_slices(x).batch(1))
-        np.testing.assert_array_equal([next(iter(each.values()))[0] for each in results], y)
+        np.testing.assert_array_equal([each["y"][0] for each in results], y)
 
     def test_map_is_ordered_and_lazy(self, cluster, capsys):
         table = tf.lookup.StaticHashTable(tf.lookup.KeyValueTensorInitializer(["a"], [100]), 0)
@@ -428,7 +429,7 @@ def test_other_addresses_need_tls(monkeypatch):
         distribute.connect("tls://scheduler.invalid:8786")
 
 
-def test_connect_to_a_running_cluster(capsys, tmp_path):
+def test_connect_to_a_running_cluster(tmp_path):
     http = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
     options = {"host": "127.0.0.1", "protocol": "tcp", "scheduler_kwargs": http}
     with distributed.LocalCluster(n_workers=1, processes=False, **options) as running:
@@ -439,7 +440,7 @@ def test_connect_to_a_running_cluster(capsys, tmp_path):
             product.numpy()
         words = ["--cluster", running.scheduler_address, "--batch=1", "-o", tmp_path / "y.npz"]
         assert main(list(map(str, ["run", FIXTURES / "objects", "[[1, 0], [1, 1]]", *words]))) == 0
-    np.testing.assert_array_equal(*np.load(tmp_path / "y.npz").values(), [[1.5, 1.5], [4.5, 5.5]])
+    np.testing.assert_array_equal(np.load(tmp_path / "y.npz")["y"], [[1.5, 1.5], [4.5, 5.5]])
 
 
 def test_interrupt_leaves_no_process():
