@@ -55,6 +55,8 @@ class Placer:
         return self._places[device, default]
 
     def _find(self, asked: DeviceName, default: Place) -> Place:
+        if not (asked.job or asked.replica or asked.task):
+            return default  # Each task chooses among its own devices.
         for place in (default, None, *self.tasks.values()):
             if place is None and asked.merged(DeviceName.parse(LOCAL_TASK)):
                 return None

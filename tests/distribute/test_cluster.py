@@ -241,6 +241,10 @@ class TestSharedCluster:
         with pytest.raises(errors.InvalidArgumentError, match="no device"):
             copied(M, device)
 
+    def test_node_that_names_no_task_stays_with_its_call(self, cluster):
+        with tf.device(T1):
+            assert_is(matmul_on("/GPU:0")(M, M), P, T1)
+
     def test_async_error_sticks_until_cleared(self, cluster):
         v, good = variable(0, T1), copied(M, T1)
         with (
