@@ -85,13 +85,14 @@ def pack_sequence_as(structure: Any, flat_sequence: Any, expand_composites: bool
             f"Could not pack sequence. Structure had {count} atoms, but flat_sequence had "
             f"{len(flat_sequence)} items. Structure: {structure}."
         )
-    leaves = iter(flat_sequence)
+    return _packed(structure, iter(flat_sequence), expand_composites)
 
-    def pack(like: Any) -> Any:
-        children = _children(like, expand_composites)
-        return next(leaves) if children is None else _rebuilt(like, [*map(pack, children)])
 
-    return pack(structure)
+def _packed(like: Any, leaves: Iterator[Any], expand: bool) -> Any:
+    # A closure that called itself would be a cycle, which would keep the leaves alive.
+    if (children := _children(like, expand)) is None:
+        return next(leaves)
+    return _rebuilt(like, [_packed(child, leaves, expand) for child in children])
 
 
 def map_structure(
