@@ -103,13 +103,13 @@ class Cluster:
         return result(inputs) if callable(result) else result
 
     def _waits(self, key: Hashable, inputs: Sequence[Any]) -> bool:
-        """Each compile makes the next wait longer, so shapes that keep changing stay in NumPy."""
+        """The wait grows with the compiles so far, so shapes that keep changing stay in NumPy."""
         if not self._patience:
             return False
         if len(self._sightings) > _MOST_SIGHTINGS_KEPT:
             self._sightings.clear()
         self._sightings[key] += 1
-        return self._sightings[key] <= self._patience(inputs) * 2 ** min(len(self._by_key), 10)
+        return self._sightings[key] <= self._patience(inputs) * 4 ** (len(self._by_key) // 16)
 
     def _run(self, key: Hashable, inputs: Sequence[Any], known: Sequence[bool]) -> Any:
         """The outputs, or a runner that will give them."""
