@@ -14,6 +14,8 @@ import jax
 import jaxlib
 import numpy as np
 
+from jtf.compile.settings import CORES
+
 MOST_BYTES = 1 << 30
 _SUFFIX = ".xla"
 
@@ -29,9 +31,8 @@ def folder() -> Path | None:
 def _machine() -> str:
     """All that decides the code besides the program and its options."""
     features = np.show_config("dicts")["SIMD Extensions"]
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     versions = jax.__version__, jaxlib.__version__, os.environ.get("XLA_FLAGS")
-    return repr((versions, platform.node(), platform.machine(), features, cores))
+    return repr((versions, platform.node(), platform.machine(), features, CORES))
 
 
 class Entry:

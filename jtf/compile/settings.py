@@ -1,9 +1,12 @@
 """The JAX settings under which kernels are traced, and the device that they are chosen for."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 import jax
+
+CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 @contextmanager

@@ -11,7 +11,8 @@ from jtf.core import dtypes as dt
 from jtf.core.errors import InvalidArgumentError
 from jtf.core.shapes import TensorShape
 from jtf.data.blocks import Column, Element, rows, stacked
-from jtf.ops.strings.common import lengths_of, splits_from
+from jtf.ops.ragged.partitions import splits_of
+from jtf.ops.strings.common import lengths_of
 from jtf.runtime import arguments, nest
 from jtf.runtime.composite import CompositeTensor, TypeSpec
 from jtf.runtime.conversion import convert_to_tensor
@@ -177,7 +178,7 @@ def _ragged_batch(spec: Any, flats: list[Any], *nested: list[Any]) -> list[Any]:
         raise InvalidArgumentError.because("Cannot batch ragged tensors whose inner shapes differ")
     outer = lengths_of(nested[0]) - 1 if nested else lengths_of(flats)
     lengths = [outer, *(np.concatenate([*map(np.diff, level)]) for level in nested)]
-    return [np.concatenate(flats), *(splits_from(n, spec.row_splits_dtype.numpy) for n in lengths)]
+    return [np.concatenate(flats), *(splits_of(n, spec.row_splits_dtype.numpy) for n in lengths)]
 
 
 def rows_of(layout: Layout, element: Element) -> list[Column]:

@@ -13,9 +13,8 @@ from jtf.compile.costs import Cost
 from jtf.compile.cpu import claim_client
 from jtf.compile.executable import Trace, is_numeric
 from jtf.compile.regions import Region
+from jtf.compile.settings import CORES
 from jtf.compile.tiling.proof import row_axes
-
-CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 _TILE_BYTES = 1 << 18
 """For the largest value, so that a few fit in a core's own cache."""

@@ -5,8 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from jtf.core.graph import Attrs
-from jtf.core.resources import FileAccess, ResourceStore
+from jtf.core.resources import FileAccess
 from jtf.formats.checkpoints import layout
 from jtf.formats.checkpoints.reader import open_checkpoint
 from jtf.formats.checkpoints.slices import Part
@@ -17,10 +16,7 @@ from jtf.formats.checkpoints.writer import (
     write_slice_file,
 )
 from jtf.ops.declare import ANY, HOST, DType, Effect, no_gradient, op, require
-
-
-def _files(store: ResourceStore, name: str, attrs: Attrs) -> FileAccess:
-    return store.files
+from jtf.ops.io.files import file_access
 
 
 def _texts(strings: np.ndarray) -> list[str]:
@@ -54,7 +50,7 @@ def _saved(
     "RestoreV2(prefix: string, tensor_names: string, shape_and_slices: string) -> tensors: dtypes",
     runs=HOST,
     effects=Effect.IO,
-    owns=_files,
+    owns=file_access,
     dtypes=ANY.listed(),
 )
 def restore(
@@ -74,7 +70,7 @@ def restore(
     "Restore(file_pattern: string, tensor_name: string) -> tensor: dt",
     runs=HOST,
     effects=Effect.IO,
-    owns=_files,
+    owns=file_access,
     dt=ANY,
 )
 @op(
@@ -82,7 +78,7 @@ def restore(
     " -> tensor: dt",
     runs=HOST,
     effects=Effect.IO,
-    owns=_files,
+    owns=file_access,
     dt=ANY,
 )
 def restore_one(
@@ -104,7 +100,7 @@ def restore_one(
     "SaveV2(prefix: string, tensor_names: string, shape_and_slices: string, tensors: dtypes)",
     runs=HOST,
     effects=Effect.IO,
-    owns=_files,
+    owns=file_access,
     dtypes=ANY.listed(),
 )
 def save(
@@ -125,7 +121,7 @@ def save(
     "SaveSlices(filename: string, tensor_names: string, shapes_and_slices: string, data: T)",
     runs=HOST,
     effects=Effect.IO,
-    owns=_files,
+    owns=file_access,
     T=ANY.listed(),
 )
 def save_slices(
@@ -144,7 +140,7 @@ def save_slices(
     "Save(filename: string, tensor_names: string, data: T)",
     runs=HOST,
     effects=Effect.IO,
-    owns=_files,
+    owns=file_access,
     T=ANY.listed(),
 )
 def save_whole(
@@ -162,7 +158,7 @@ def save_whole(
     "MergeV2Checkpoints(checkpoint_prefixes: string, destination_prefix: string)",
     runs=HOST,
     effects=Effect.IO,
-    owns=_files,
+    owns=file_access,
 )
 def merge(
     sources: np.ndarray,

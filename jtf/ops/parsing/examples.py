@@ -21,13 +21,13 @@ from jtf.ops.declare import (
 )
 from jtf.ops.parsing import features
 from jtf.ops.parsing.features import Column
+from jtf.ops.ragged.partitions import splits_of
 from jtf.ops.strings.common import (
     VECTOR,
     Fact,
     items,
     row_indices,
     scalar,
-    splits_from,
 )
 
 FEATURE_TYPES = types(dt.float32, dt.int64, dt.string).listed()
@@ -158,7 +158,7 @@ def parse_features(
         dense_values.append(values.reshape(records.shape + values.shape[1:]))
     for key, dtype, split_type in zip(wanted.ragged_keys, wanted.ragged_types, wanted.split_types):
         values, lengths = features.column(found[key], key, dtype)
-        ragged_parts.append((values, splits_from(lengths, split_type.numpy)))
+        ragged_parts.append((values, splits_of(lengths, split_type.numpy)))
     return *transposed(sparse_parts, 3), dense_values, *transposed(ragged_parts, 2)
 
 

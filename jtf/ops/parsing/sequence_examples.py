@@ -24,7 +24,8 @@ from jtf.ops.parsing.examples import (
     transposed,
 )
 from jtf.ops.parsing.features import Column
-from jtf.ops.strings.common import VECTOR, Fact, items, row_indices, splits_from
+from jtf.ops.ragged.partitions import splits_of
+from jtf.ops.strings.common import VECTOR, Fact, items, row_indices
 
 _TYPES = FEATURE_TYPES.default(())
 _SPLITS = INDEX.listed().default(())
@@ -77,7 +78,7 @@ def _parse_lists(records: Array, wanted: Wanted, may_be_missing: Container[bytes
         dense_parts.append((dense, counts.reshape(records.shape)))
     for key, dtype, split_type in zip(wanted.ragged_keys, wanted.ragged_types, wanted.split_types):
         values, lengths, counts = read(key, dtype)
-        splits = [splits_from(sizes, split_type.numpy) for sizes in (counts, lengths)]
+        splits = [splits_of(sizes, split_type.numpy) for sizes in (counts, lengths)]
         ragged_parts.append((values, *splits))
     return *transposed(sparse_parts, 3), *transposed(dense_parts, 2), *transposed(ragged_parts, 3)
 

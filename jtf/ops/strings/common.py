@@ -8,6 +8,7 @@ import numpy as np
 
 from jtf.ops.common import require_rank
 from jtf.ops.declare import Array, TensorShape, require
+from jtf.ops.ragged.partitions import splits_of
 
 Fact: TypeAlias = Any
 """What is known of an input while tracing: a `shape`, and a `value` or None."""
@@ -37,12 +38,6 @@ def lengths_of(rows: Sequence[Sized]) -> np.ndarray:
     return np.fromiter(map(len, rows), np.int64, len(rows))
 
 
-def splits_from(lengths: Array, dtype: Any = np.int64) -> np.ndarray:
-    splits = np.zeros(len(lengths) + 1, dtype)
-    np.cumsum(lengths, out=splits[1:])
-    return splits
-
-
 def rows_of(flat: Any, splits: np.ndarray) -> list[Any]:
     return [flat[start:stop] for start, stop in itertools.pairwise(splits.tolist())]
 
@@ -56,7 +51,7 @@ def require_splits(splits: Array, size: int, name: str) -> None:
 
 def row_indices(lengths: np.ndarray) -> np.ndarray:
     """The [row, column] of each value in rows of these lengths."""
-    splits = splits_from(lengths)
+    splits = splits_of(lengths)
     indices = np.empty((splits[-1], 2), np.int64)
     indices[:, 0] = np.arange(len(lengths)).repeat(lengths)
     indices[:, 1] = np.arange(splits[-1]) - splits[:-1].repeat(lengths)

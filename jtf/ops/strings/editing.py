@@ -20,13 +20,13 @@ from jtf.ops.declare import (
     op,
     require,
 )
+from jtf.ops.ragged.partitions import splits_of
 from jtf.ops.strings.common import (
     Fact,
     items,
     lengths_of,
     map_strings,
     same_shape,
-    splits_from,
     strings,
 )
 
@@ -82,7 +82,7 @@ def length(texts: Array, *, unit: Unit = "BYTE") -> Array:
     lengths = map_strings(len, texts, np.int32)
     if unit == "UTF8_CHAR":
         trailing = np.flatnonzero(~_starts_character(b"".join(texts.flat)))
-        lengths -= np.diff(trailing.searchsorted(splits_from(lengths.ravel()))).reshape(texts.shape)
+        lengths -= np.diff(trailing.searchsorted(splits_of(lengths.ravel()))).reshape(texts.shape)
     return lengths
 
 
@@ -124,7 +124,7 @@ def substr(texts: Array, pos: Array, count: Array, *, unit: Unit = "BYTE") -> Ar
     if broadcasts and texts.ndim > 2:
         raise UnimplementedError.because(f"Substr cannot broadcast {texts.ndim} dimensions")
     flat, pos, count = items(texts), pos.ravel(), count.ravel().astype(np.int64)
-    joined, bounds = b"".join(flat), splits_from(lengths_of(flat))
+    joined, bounds = b"".join(flat), splits_of(lengths_of(flat))
     if unit == "UTF8_CHAR":
         check((pos >= 0) | (count >= 0), "pos {} and len {} cannot both be negative", pos, count)
         is_start = np.append(_starts_character(joined), True)

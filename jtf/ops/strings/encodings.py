@@ -8,7 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from jtf.core.errors import InvalidArgumentError, UnimplementedError
-from jtf.ops.strings.common import lengths_of, splits_from
+from jtf.ops.ragged.partitions import splits_of
+from jtf.ops.strings.common import lengths_of
 
 MALFORMED = -1
 
@@ -117,9 +118,9 @@ def decode(texts: Sequence[bytes], encoding: str, with_offsets: bool = False) ->
     points = np.frombuffer("".join(rows).encode("utf-32-le", "surrogatepass"), "<i4")
     is_bad = points >> 8 == _MARK >> 8
     lengths = lengths_of(rows)
-    splits, offsets = splits_from(lengths), None
+    splits, offsets = splits_of(lengths), None
     if with_offsets:
-        starts = splits_from(np.where(is_bad, points - _MARK, _widths(points, name)))
+        starts = splits_of(np.where(is_bad, points - _MARK, _widths(points, name)))
         offsets = starts[:-1] + (skips - starts[splits[:-1]]).repeat(lengths)
         # A byte order mark counts as part of the first character.
         offsets[splits[:-1][lengths > 0]] = 0

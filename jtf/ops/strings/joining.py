@@ -19,6 +19,7 @@ from jtf.ops.declare import (
     op,
     require,
 )
+from jtf.ops.ragged.partitions import splits_of
 from jtf.ops.strings.common import (
     SCALAR,
     VECTOR,
@@ -28,7 +29,6 @@ from jtf.ops.strings.common import (
     require_splits,
     rows_of,
     scalar,
-    splits_from,
     strings,
 )
 
@@ -120,7 +120,7 @@ def unsorted_segment_join(
     width = math.prod(inner)
     targets = (ids.reshape(-1, 1).astype(np.int64) * width + np.arange(width)).ravel()
     ordered = texts.ravel()[targets.argsort(kind="stable")].tolist()
-    segments = rows_of(ordered, splits_from(np.bincount(targets, minlength=count * width)))
+    segments = rows_of(ordered, splits_of(np.bincount(targets, minlength=count * width)))
     joined = [separator.join(parts)[len(separator) * _leading_empty(parts) :] for parts in segments]
     return strings(joined, (count, *inner))
 
@@ -134,7 +134,7 @@ def _leading_empty(parts: list[bytes]) -> int:
 
 def _ranges(starts: Array, counts: Array) -> np.ndarray:
     """The numbers of several ranges, one range after another."""
-    splits = splits_from(counts)
+    splits = splits_of(counts)
     return np.arange(splits[-1]) + (starts - splits[:-1]).repeat(counts)
 
 
@@ -144,9 +144,9 @@ def _windows(
     """Every run of `width` tokens in the padded rows, joined, and how many each row has."""
     if width == 1:
         return tokens, lengths
-    splits = splits_from(lengths + len(left) + len(right))
+    splits = splits_of(lengths + len(left) + len(right))
     if left:
-        places = np.column_stack([splits_from(lengths)[:-1], np.cumsum(lengths)]).repeat(len(left))
+        places = np.column_stack([splits_of(lengths)[:-1], np.cumsum(lengths)]).repeat(len(left))
         tokens = np.insert(tokens, places, np.tile(strings(left + right), len(lengths)))
     counts = np.maximum(np.diff(splits) - width + 1, 0)
     starts = _ranges(splits[:-1], counts)
@@ -190,10 +190,10 @@ def ngrams(
         require(
             pad_width >= 0 or not is_short.any(), "a short row needs ngram_widths or a pad_width"
         )
-        rows = rows_of(items(tokens[is_short.repeat(lengths)]), splits_from(lengths[is_short]))
+        rows = rows_of(items(tokens[is_short.repeat(lengths)]), splits_of(lengths[is_short]))
         padded = ([left_pad] * pad_width + row + [right_pad] * pad_width for row in rows)
         groups.append((strings(map(separator.join, padded)), is_short.astype(np.int64)))
-    new_splits = splits_from(sum((counts for _, counts in groups), np.zeros_like(lengths)))
+    new_splits = splits_of(sum((counts for _, counts in groups), np.zeros_like(lengths)))
     found, starts = np.empty(new_splits[-1], object), new_splits[:-1]
     for joined, counts in groups:
         found[_ranges(starts, counts)] = joined

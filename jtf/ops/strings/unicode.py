@@ -9,6 +9,7 @@ import numpy as np
 
 from jtf.ops.common import require_rank
 from jtf.ops.declare import HOST, INDEX, Array, DType, TensorShape, dt, op, require
+from jtf.ops.ragged.partitions import splits_of
 from jtf.ops.strings import encodings
 from jtf.ops.strings.common import (
     VECTOR,
@@ -18,7 +19,6 @@ from jtf.ops.strings.common import (
     require_splits,
     rows_of,
     same_shape,
-    splits_from,
     strings,
 )
 from jtf.ops.strings.encodings import Decoded
@@ -39,7 +39,7 @@ def _repaired(text: Decoded, is_bad: np.ndarray, errors: str, replacement: int) 
         return text._replace(points=np.where(is_bad, np.int32(replacement), text.points))
     kept = ~is_bad
     offsets = None if text.offsets is None else text.offsets[kept]
-    return Decoded(text.points[kept], splits_from(kept)[text.splits], offsets)
+    return Decoded(text.points[kept], splits_of(kept)[text.splits], offsets)
 
 
 def _reject_if_strict(is_bad: np.ndarray, errors: str) -> None:
