@@ -8,7 +8,13 @@ import importlib
 import sys
 from importlib.machinery import ModuleSpec, PathFinder
 from types import ModuleType
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from jtf.runtime.bridge import from_jax as from_jax
+    from jtf.runtime.bridge import to_jax as to_jax
+    from jtf.runtime.explain import explain as explain
+    from jtf.runtime.loading import load as load
 
 __version__ = "0.1.0"
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from jtf.core.progress import working_on
 from jtf.formats.models import metagraph
 from jtf.formats.models.locate import SAVED_MODEL_FILES
 from jtf.formats.models.messages import SERVE
@@ -82,10 +83,11 @@ def load(
     options: LoadOptions | None = None,
 ) -> Any:
     """The object that was saved, with its variables, functions and `signatures`."""
-    source = Source(export_dir, tags, trusted=bool(options and options.trusted))
-    if source.meta_graph.object_graph_def.nodes:
-        return load_objects(source)
-    return LoadedGraph(Model(source).restored())
+    with working_on("Loading the model"):
+        source = Source(export_dir, tags, trusted=bool(options and options.trusted))
+        if source.meta_graph.object_graph_def.nodes:
+            return load_objects(source)
+        return LoadedGraph(Model(source).restored())
 
 
 def save(

@@ -1,6 +1,5 @@
 """`jtf inspect`: what is in a model, and whether jtf can run it. It is run only if given inputs."""
 
-import math
 import textwrap
 from argparse import Namespace
 from collections import Counter, defaultdict
@@ -64,9 +63,8 @@ def _print_header(model: Model) -> None:
         _print_row("tags", ",".join(ours) + (f" (others: {' | '.join(others)})" if others else ""))
     graph = source.meta_graph.graph_def
     _print_row("graph", f"{len(graph.node):,} nodes, {len(graph.library.function):,} functions")
-    if shapes := [variable.shape for variable in model.variables.values()]:
-        count = sum(math.prod(shape) for shape in shapes if shape.is_fully_defined())
-        _print_row("variables", f"{len(shapes):,}, holding {count:,} values")
+    if model.variables:
+        _print_row("variables", model.variables_summary)
 
 
 def _print_signature(model: Model, name: str) -> None:

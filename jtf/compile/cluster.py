@@ -19,6 +19,7 @@ from jtf.core.context import NotCompilable
 from jtf.core.errors import OpError
 from jtf.core.graph import Value, nested_nodes
 from jtf.core.opdef import Effect
+from jtf.core.progress import working_on
 from jtf.core.resources import STATE_LOCK, Cell, Resource
 from jtf.core.variants import Variant
 
@@ -141,7 +142,8 @@ class Cluster:
 
     def _build(self, key: Hashable, inputs: Any, known: Any, careful: bool) -> Executable | Runner:
         # The caller may be tracing, as when it folds a constant. This runs now all the same.
-        with self._building, jax.core.eval_context():
+        label = f"Compiling {len(self.region.nodes):,} ops"
+        with self._building, jax.core.eval_context(), working_on(label):
             return self._built_for(key, inputs, known, careful)
 
     def _built_for(

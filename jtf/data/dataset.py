@@ -16,13 +16,13 @@ from jtf.data import arguments, structure
 from jtf.data.arguments import count as int64
 from jtf.data.cursors import batching, caching, mapping, nesting, sequences, shuffling, sources
 from jtf.data.cursors.prefetching import Prefetch
-from jtf.data.explanation import Explanation, html_table
+from jtf.data.explanation import Explanation
 from jtf.data.functions import Traced, as_arguments, fetched, host_call
 from jtf.data.iterators import DatasetIterator, Iteration, IteratorSpec, NumpyIterator
 from jtf.data.options import Options, is_optimised, options_of
 from jtf.data.stages import AUTOTUNE, INFINITE, UNKNOWN, Cursor, Relay, Run, Stage
 from jtf.data.structure import HandleSpec, layout_of, normalized
-from jtf.runtime import nest
+from jtf.runtime import display, nest
 from jtf.runtime.composite import CompositeTensor
 from jtf.runtime.conversion import convert_to_tensor, static_value
 from jtf.runtime.ragged_tensor import RaggedTensor, RaggedTensorSpec
@@ -595,7 +595,7 @@ class Dataset(CompositeTensor):
         rows = [
             ("element" + "".join(f"[{k!r}]" for k in path), repr(spec)) for path, spec in leaves
         ]
-        return html_table(f"Dataset, {length}", [("stages", chain), *rows])
+        return display.table(f"Dataset, {length}", [("stages", chain), *rows])
 
 
 class DatasetSpec(HandleSpec):

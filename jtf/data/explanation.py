@@ -1,12 +1,12 @@
 """Says which stages of a pipeline vectorise, and why the others do not."""
 
-from html import escape
 from typing import NamedTuple
 
 from jtf.data.cursors.mapping import Map, fused_with, threads_of
 from jtf.data.options import is_optimised
 from jtf.data.stages import Stage
 from jtf.data.vectorising import Plan
+from jtf.runtime import display
 
 _METHODS = {"compiled": "compiled", "batched": "batched on the host", "parsed": "batch parse"}
 
@@ -16,12 +16,6 @@ class StageReport(NamedTuple):
     vectorised: bool | None
     """Whether all of the stage's function takes blocks. None if it has no function."""
     detail: str
-
-
-def html_table(title: str, rows: list[tuple[str, ...]]) -> str:
-    cells = ("".join(f'<td style="text-align:left">{escape(c)}</td>' for c in row) for row in rows)
-    body = "".join(f"<tr>{row}</tr>" for row in cells)
-    return f"<table><caption>{escape(title)}</caption>{body}</table>"
 
 
 class Explanation:
@@ -48,7 +42,7 @@ class Explanation:
         return "\n".join(f"{s.name:{width}}  {s.detail}".rstrip() for s in self.stages)
 
     def _repr_html_(self) -> str:
-        return html_table("Stages", [(stage.name, stage.detail) for stage in self.stages])
+        return display.table("Stages", [(stage.name, stage.detail) for stage in self.stages])
 
 
 def _by_element(stage: Stage, reason: str) -> StageReport:

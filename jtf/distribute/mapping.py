@@ -9,6 +9,7 @@ from jtf.core import registry
 from jtf.core.errors import InvalidArgumentError, UnavailableError
 from jtf.core.graph import Function, nested_nodes
 from jtf.core.opdef import Effect
+from jtf.core.progress import watched_stream
 from jtf.distribute.cluster import current_cluster
 from jtf.distribute.code import Code, encode, replica
 from jtf.distribute.handles import sendable
@@ -30,7 +31,7 @@ def map(model: Any, dataset: Iterable[Any], *, progress: bool | None = None) -> 
     Args:
         model: A loaded model, a signature or a function. Each worker gets a copy of its state.
         dataset: Batches, each a tuple of arguments, a dict of them by name, or the only one.
-        progress: Whether to show a bar. By default, only on a terminal.
+        progress: Whether to show a bar. By default, only in a terminal or notebook.
     """
     tasks = list(current_cluster().placer.tasks.values())
     if not isinstance(model, Signature | ConcreteFunction | PolymorphicFunction):
@@ -46,8 +47,9 @@ def _with_bar(results: Iterator[Any], dataset: Any, progress: bool | None) -> It
         total = max(int(dataset.cardinality()), 0)
     else:
         total = len(dataset) if isinstance(dataset, Sized) else 0
-    is_hidden = None if progress is None else not progress
-    yield from tqdm(results, total=total or None, unit="batch", disable=is_hidden)
+    stream = watched_stream()
+    is_shown = stream is not None if progress is None else progress
+    yield from tqdm(results, total=total or None, unit="batch", file=stream, disable=not is_shown)
 
 
 @dataclass

@@ -171,6 +171,9 @@ class PolymorphicFunction:
     def pretty_printed_concrete_signatures(self, verbose: bool = True) -> str:
         return "\n\n".join(map(repr, self.concrete_functions()))
 
+    def __repr__(self) -> str:
+        return f"<tf.function {self.name}{self._signature} with {self._trace_count} trace(s)>"
+
     def __deepcopy__(self, memo: Any) -> "PolymorphicFunction":
         return self
 

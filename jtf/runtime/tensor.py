@@ -8,7 +8,9 @@ import jax
 import numpy as np
 
 from jtf.core.dtypes import DType
+from jtf.core.errors import OpError
 from jtf.core.shapes import TensorShape
+from jtf.runtime.display import array_summary
 from jtf.runtime.operators import Operators
 
 TensorLike: TypeAlias = Any
@@ -137,3 +139,10 @@ class EagerTensor(Tensor):
 
     def __repr__(self) -> str:
         return f"<tf.Tensor: shape={self.shape}, dtype={self.dtype.name}, numpy={self.text(repr)}>"
+
+    def _repr_html_(self, name: str = "tf.Tensor") -> str | None:
+        try:
+            array = self._host_array()
+        except (ValueError, OpError):  # A handle has no values to summarise.
+            return None
+        return array_summary(f"{name}: {self.dtype.name}{list(array.shape)}", array)

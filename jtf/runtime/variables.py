@@ -298,6 +298,11 @@ class Variable(Operators):
             return f"<{summary}>"
         return f"<{summary}, numpy={self._current().text(repr)}>"
 
+    def _repr_html_(self) -> str | None:
+        if state.graph is not None or self.cell.value is None:
+            return None
+        return self._current()._repr_html_(f"tf.Variable '{self.name}'")
+
 
 def _lifted(initial: Any) -> Any:
     """The array that an initial value will have, unless that depends on a function's arguments."""

@@ -12,6 +12,7 @@ from jtf import proto
 from jtf.core import dtypes as dt
 from jtf.core.dtypes import DType
 from jtf.core.errors import DataLossError, InvalidArgumentError, NotFoundError, UnimplementedError
+from jtf.core.progress import count_bytes
 from jtf.core.resources import FileAccess
 from jtf.formats.checkpoints.layout import (
     HEADER_KEY,
@@ -161,7 +162,7 @@ class Bundle(Checkpoint):
                 raise damaged(f"{path} is cut short: it does not reach '{name}'")
             data = aligned_empty((entry.size,), np.dtype(np.uint8))
             file.seek(entry.offset)
-            file.readinto(data.data)
+            count_bytes(file.readinto(data.data))
         return data
 
 

@@ -10,6 +10,7 @@ from typing import Any
 from jtf.compile.passes import prepared
 from jtf.compile.program import planned
 from jtf.core.graph import Function
+from jtf.runtime import display
 from jtf.runtime.explain.folding import Flow, op_summary
 from jtf.runtime.explain.parts import Part, counted, duration, parts_of
 from jtf.runtime.explain.picture import drawn
@@ -148,10 +149,5 @@ def _as_text(table: Table, most: int | None) -> str:
 
 
 def _as_html(title: str, table: Table) -> str:
-    rows = [
-        "".join(f"<{tag} style='text-align: left'>{escape(cell)}</{tag}>" for cell in row)
-        for index, row in enumerate(_without_empty_columns(table))
-        for tag in ["td" if index else "th"]
-    ]
-    body = "".join(f"<tr>{row}</tr>" for row in rows)
-    return body and f"<details><summary>{title}</summary><table>{body}</table></details>"
+    rows = _without_empty_columns(table)
+    return display.folded(title, display.table("", rows[1:], rows[0])) if rows else ""

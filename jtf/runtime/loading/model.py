@@ -1,14 +1,16 @@
 """`jtf.load`, and the model that it returns."""
 
-import html
+import math
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
-from jtf.core.errors import NotFoundError
+from jtf.core.errors import NotFoundError, OpError
 from jtf.core.graph import Function
+from jtf.core.progress import working_on
 from jtf.formats.wire import reading
+from jtf.runtime import display
 from jtf.runtime.loading.graph_signatures import (
     DEFAULT_SIGNATURE,
     Tensors,
@@ -16,10 +18,11 @@ from jtf.runtime.loading.graph_signatures import (
     listed_signature,
     signature_names,
 )
-from jtf.runtime.loading.signature import Signature, describe
+from jtf.runtime.loading.signature import Signature, describe, listed
 from jtf.runtime.loading.source import PathLike, Source
 from jtf.runtime.loading.state import Initializers, restore
 from jtf.runtime.loading.variables import graph_gradients, graph_variables
+from jtf.runtime.specs import TensorSpec
 
 
 def load(
@@ -40,7 +43,8 @@ def load(
         checkpoint: The prefix or folder of a checkpoint. By default, the model's own.
         trusted: Lets the model write files, and read those outside its folder.
     """
-    return Model(Source(path, tags, trusted), inputs, outputs).restored(checkpoint)
+    with working_on("Loading the model"):
+        return Model(Source(path, tags, trusted), inputs, outputs).restored(checkpoint)
 
 
 class Signatures(Mapping[str, Any]):
@@ -133,19 +137,33 @@ class Model:
     def __call__(self, /, *args: Any, **kwargs: Any) -> dict[str, Any]:
         return self.default_signature(*args, **kwargs)
 
+    @property
+    def variables_summary(self) -> str:
+        shapes = [variable.shape for variable in self.variables.values()]
+        count = sum(math.prod(shape) for shape in shapes if shape.is_fully_defined())
+        return f"{len(shapes):,}, holding {count:,} values"
+
+    def _signature_rows(self, joint: str) -> Iterator[tuple[str, str, str]]:
+        """A signature that cannot be read does not hide the others."""
+        for name in self.signatures:
+            try:
+                each = self.signatures[name]
+                yield name, listed(each.inputs, joint), listed(each.outputs, joint)
+            except OpError as error:
+                yield name, "?", f"cannot run: {error.cause}"
+
     def __repr__(self) -> str:
-        lines = "".join(f"\n  {line}" for line in map(str, self.signatures.values()))
-        return f"<jtf model: {self.source.kind} {str(self.source.path)!r}{lines}>"
+        lines = ("\n  {}({}) -> {{{}}}".format(*row) for row in self._signature_rows(", "))
+        return f"<jtf model: {self.source.kind} {str(self.source.path)!r}{''.join(lines)}>"
 
     def _repr_html_(self) -> str:
-        def cell(specs: Mapping[str, Any]) -> str:
-            lines = (html.escape(f"{key}: {describe(spec)}") for key, spec in specs.items())
-            return f"<td style='text-align: left'><code>{'<br>'.join(lines)}</code></td>"
-
-        rows = "".join(
-            f"<tr><th>{html.escape(name)}</th>{cell(each.inputs)}{cell(each.outputs)}</tr>"
-            for name, each in self.signatures.items()
-        )
-        title = html.escape(f"{self.source.kind} {self.source.path.name}")
-        heads = "<tr><th>signature</th><th>inputs</th><th>outputs</th></tr>"
-        return f"<table><caption>{title}</caption>{heads}{rows}</table>"
+        title = f"{self.source.kind} {self.source.path.name}"
+        html = display.table(title, self._signature_rows("\n"), ("signature", "inputs", "outputs"))
+        if not self.variables:
+            return html
+        rows = [
+            (name, describe(TensorSpec(each.shape, each.dtype)), "trainable" * each.trainable)
+            for name, each in self.variables.items()
+        ]
+        heading = f"Variables: {self.variables_summary}"
+        return html + display.folded(heading, display.table("", rows))

@@ -1,6 +1,7 @@
 """A way into a loaded model: named inputs to named outputs."""
 
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import nullcontext
 from functools import cached_property
 from typing import Any
 
@@ -11,7 +12,8 @@ from jtf.compile.program import program_for
 from jtf.core import dtypes as dt
 from jtf.core.errors import InvalidArgumentError
 from jtf.core.graph import Function
-from jtf.runtime import nest
+from jtf.core.progress import working_on
+from jtf.runtime import display, nest
 from jtf.runtime.calls import call_function
 from jtf.runtime.composite import TypeSpec
 from jtf.runtime.conversion import convert_to_tensor
@@ -62,7 +64,7 @@ class Signature:
             (key, spec.dtype, spec.dtype.numpy, set()) for key, spec in inputs.items()
         ]
         self._results = [(key, spec.dtype, i) for i, (key, spec) in enumerate(outputs.items())]
-        self._is_warm = False
+        self._was_called = self._is_warm = False
 
     @cached_property
     def graph(self) -> Function:
@@ -110,7 +112,9 @@ class Signature:
 
     def _checked_call(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> dict[str, Any]:
         tensors = self.tensors_for(*args, **kwargs)
-        results = self.pack(call_function(self.function, tensors))
+        is_first, self._was_called = not self._was_called, True
+        with working_on(f"First call of {self.name}") if is_first else nullcontext():
+            results = self.pack(call_function(self.function, tensors))
         specs = [*self.inputs.values(), *self.outputs.values()]
         if state.graph is None and all(isinstance(spec, TensorSpec) for spec in specs):
             self._is_warm = True
@@ -159,18 +163,22 @@ class Signature:
         return dict(zip(self.outputs, values))
 
     def _misuse(self, cause: str, remedy: str = "") -> InvalidArgumentError:
-        usage = f"call {self.name}({_listed(self.inputs)})"
+        usage = f"call {self.name}({listed(self.inputs)})"
         return InvalidArgumentError.because(cause, f"{remedy}: {usage}" if remedy else usage)
 
     def __repr__(self) -> str:
         return f"<Signature {self}>"
 
+    def _repr_html_(self) -> str:
+        row = listed(self.inputs, "\n"), listed(self.outputs, "\n")
+        return display.table(f"Signature {self.name}", [row], ("inputs", "outputs"))
+
     def __str__(self) -> str:
-        return f"{self.name}({_listed(self.inputs)}) -> {{{_listed(self.outputs)}}}"
+        return f"{self.name}({listed(self.inputs)}) -> {{{listed(self.outputs)}}}"
 
 
-def _listed(specs: Specs) -> str:
-    return ", ".join(f"{key}: {describe(spec)}" for key, spec in specs.items())
+def listed(specs: Specs, joint: str = ", ") -> str:
+    return joint.join(f"{key}: {describe(spec)}" for key, spec in specs.items())
 
 
 def _components(value: Any, spec: TypeSpec) -> Sequence[Any]:
