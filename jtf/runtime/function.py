@@ -119,7 +119,7 @@ class PolymorphicFunction:
 
     def _concrete(self, bound: arguments.Arguments, specs: Specs) -> ConcreteFunction:
         with self._lock:
-            traces = self._traces.setdefault(arguments.skeleton(bound), {})
+            traces = self._traces.setdefault((arguments.skeleton(bound), state.replica_context), {})
             if found := traces.get(specs) or _most_specific(traces, specs):
                 return found
             if self._reduce_retracing:

@@ -14,6 +14,8 @@ class _State(threading.local):
     device = ""
     is_async = False
     """Whether remote ops return before they have run."""
+    replica_context: Any = None
+    """Set while `strategy.run` traces its function."""
     name_scope = ""
     """Empty, or ending in a slash."""
 
