@@ -11,7 +11,7 @@ from jtf.core.errors import InvalidArgumentError, UnimplementedError
 from jtf.core.resources import Cell, VariableCell
 from jtf.core.shapes import TensorShape
 from jtf.distribute.code import portable
-from jtf.distribute.tasks import Held, Task, fresh
+from jtf.distribute.tasks import Held, Step, Task, fresh
 from jtf.runtime.dispatch import arrays_of
 from jtf.runtime.state import state
 from jtf.runtime.tensor import EagerTensor
@@ -34,7 +34,9 @@ class RemoteTensor(EagerTensor):
                     f"this handle cannot leave {self.task.name}", "use the variable's own handle"
                 )
             self.held.step.wait()
-            self.fetched = self.task.ask("fetch", self.held.key)
+            if self.task.lost:
+                raise fresh(self.task.lost)
+            self.fetched = self.task.link.fetch(self.held.key)
         return self.fetched
 
     @property
@@ -71,6 +73,21 @@ class RemoteCell(VariableCell):
     def assign(self, value: Any) -> None:
         self.task.submit(("assign", self.held.key, portable(value)), [self.held.step]).wait()
         Cell.epoch[0] = object()
+
+
+class Copy:
+    """A variable of this process as a task has it, for functions that only read it."""
+
+    def __init__(self, cell: VariableCell, task: Task) -> None:
+        self.held = task.make("create", cell.name, cell.dtype, cell.declared_shape)
+        self._value, self._step = None, self.held.step
+
+    def updated(self, value: Any) -> Step:
+        """The step after which it has this value. Arrays never change, so each is sent once."""
+        if value is not self._value or self._step.error:
+            instruction = "assign", self.held.key, portable(value)
+            self._step, self._value = self.held.task.submit(instruction, [self.held.step]), value
+        return self._step
 
 
 class PackedTensor(EagerTensor):
@@ -120,7 +137,7 @@ def held_on(task: Task, tensor: Any) -> Held:
     known = vars(tensor).setdefault("_mirrors", {})
     if task not in known or known[task].step.error:
         if source:
-            where = source.task.address, source.task.session, source.key
+            where = source.task.address, (source.task.link.name, source.key)
             if source.task.lost:
                 raise fresh(source.task.lost)
             known[task] = task.make("pull", *where, needs=[source.step], keeps=source)

@@ -5,14 +5,13 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sized
 from dataclasses import dataclass, field
 from typing import Any
 
-from jtf.core import registry
 from jtf.core.errors import InvalidArgumentError, UnavailableError
-from jtf.core.graph import Function, nested_nodes
-from jtf.core.opdef import Effect
+from jtf.core.graph import Function
 from jtf.core.progress import watched_stream
 from jtf.distribute.cluster import current_cluster
 from jtf.distribute.code import Code, encode, replica
 from jtf.distribute.handles import sendable
+from jtf.distribute.partitioning import writes
 from jtf.distribute.tasks import Held, Step, Task
 from jtf.runtime.calls import structured
 from jtf.runtime.concrete import ConcreteFunction
@@ -22,7 +21,6 @@ from jtf.runtime.structures import assemble
 from jtf.runtime.tensor import EagerTensor
 
 _BATCHES_FOR_EACH_WORKER = 3
-_SCRATCH_OPS = ("TensorArray", "Stack")
 
 
 def map(model: Any, dataset: Iterable[Any], *, progress: bool | None = None) -> Iterator[Any]:
@@ -91,7 +89,7 @@ class _Mapper:
     def _sent(self, batch: _Batch) -> _Batch:
         function = batch.function
         if function not in self.codes:
-            _require_pure(structured(function))
+            _require_pure(function)
             self.codes[function] = encode(structured(function), replica)
         busy = [each.task for each in self.window if not each.step.is_done]
         for task in sorted(self.tasks, key=busy.count):
@@ -116,11 +114,9 @@ class _Mapper:
 
 
 def _require_pure(function: Function) -> None:
-    for node in nested_nodes(function.nodes):
-        effects = registry.is_registered(node.op) and registry.definition(node.op).effects
-        if effects and effects & Effect.WRITE and not node.op.startswith(_SCRATCH_OPS):
-            raise InvalidArgumentError.because(
-                f"'{function.name}' changes state in node '{node.name}' (op {node.op}), and the "
-                "change would be lost with the workers' copies",
-                "map a function that only reads its variables and tables",
-            )
+    if found := writes(function):
+        raise InvalidArgumentError.because(
+            f"'{function.name}' changes state in node '{found[0].name}' (op {found[0].op}), and "
+            "the change would be lost with the workers' copies",
+            "map a function that only reads its variables and tables",
+        )

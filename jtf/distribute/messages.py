@@ -1,12 +1,18 @@
-"""Requests to a worker, over Dask's connections, from the client or from another worker."""
+"""What travels over Dask's connections, and how a wait for a dead worker ends."""
 
 import asyncio
+from collections.abc import Awaitable
 from dataclasses import dataclass
 from typing import Any
 
-from jtf.core.errors import UnavailableError
+import jax
 
-HANDLER = "jtf"
+from jtf.core.errors import UnavailableError
+from jtf.distribute.code import portable
+
+Key = tuple[str, int]
+"""A tensor's name in Dask: that of its session, and its number."""
+
 _SECONDS_BETWEEN_CHECKS = 1
 
 
@@ -16,10 +22,18 @@ class Parcel:
 
     contents: Any
 
-    def packed(self) -> Any:
-        from distributed.protocol import to_serialize
 
-        return to_serialize(self)
+@dataclass
+class Stored:
+    """A tensor's value among a worker's data. It leaves its device only to be sent or spilled."""
+
+    value: Any
+
+    def __sizeof__(self) -> int:
+        return sum(getattr(leaf, "nbytes", 0) for leaf in jax.tree.leaves(self.value))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Stored, (portable(self.value),)
 
 
 def unavailable(address: str) -> UnavailableError:
@@ -29,17 +43,30 @@ def unavailable(address: str) -> UnavailableError:
     )
 
 
-async def ask(sender: Any, address: str, session: str, method: str, argument: Any) -> Any:
-    """Calls a method of a worker's Session. It is never retried, so it runs at most once."""
-    request = Parcel((session, method, argument)).packed()
-    reply = asyncio.ensure_future(getattr(sender.rpc(address), HANDLER)(request=request))
+async def while_alive(sender: Any, address: str, work: Awaitable[Any]) -> Any:
+    """The result of work that needs the worker. `sender` is Dask's client, or another worker."""
+    reply = asyncio.ensure_future(work)
     try:
         # Dask goes on dialling a dead worker long after its scheduler knows better.
         while not (await asyncio.wait([reply], timeout=_SECONDS_BETWEEN_CHECKS))[0]:
             if address not in await sender.scheduler.ncores():
                 raise unavailable(address)
-        return reply.result().contents
+        return reply.result()
     except OSError as error:
         raise unavailable(address) from error
     finally:
         reply.cancel()
+
+
+async def fetch(sender: Any, address: str, key: Key) -> Any:
+    """A tensor's value, from the worker that made it or from one that Dask has moved it to."""
+    from distributed.utils_comm import gather_from_workers
+
+    holders = [address]
+    for holder in holders:
+        gathering = gather_from_workers({key: [holder]}, sender.rpc)
+        if found := (await while_alive(sender, holder, gathering))[0]:
+            return found[key].value
+        known = await while_alive(sender, holder, sender.scheduler.who_has(keys=[key]))
+        holders += [each for each in known[key] if each not in holders]
+    raise unavailable(address)

@@ -1,10 +1,9 @@
 """`MirroredStrategy`: one function on a share of the batch for each device, by JAX's sharding."""
 
-import enum
 import functools
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import contextmanager
 from typing import Any
 
 import jax
@@ -13,22 +12,18 @@ import numpy as np
 from jtf.core.devices import DeviceName
 from jtf.core.emit import raw
 from jtf.core.errors import InvalidArgumentError, UnimplementedError
-from jtf.distribute.replicated import Replicated
+from jtf.distribute.replica_context import ReduceOp, ReplicaContext, reduce_op_of, scope_strategy
+from jtf.distribute.replicated import Replicated, run_together
 from jtf.runtime import arguments, nest
 from jtf.runtime.concrete import ConcreteFunction
 from jtf.runtime.conversion import convert_to_tensor
 from jtf.runtime.function import PolymorphicFunction
-from jtf.runtime.state import state
+from jtf.runtime.state import changed, state
 from jtf.runtime.structures import assemble
 from jtf.runtime.tensor import EagerTensor
 from jtf.runtime.variables import VariableAggregation
 
 _REMEMBERED_FUNCTIONS = 64
-
-
-class ReduceOp(enum.Enum):
-    SUM = "SUM"
-    MEAN = "MEAN"
 
 
 class PerReplica:
@@ -47,14 +42,20 @@ class MirroredStrategy:
         if not chosen or len(set(chosen)) < len(chosen):
             raise ValueError(f"`devices` must name one or more devices, each once: {devices}")
         self.num_replicas_in_sync = len(chosen)
+        self._context = ReplicaContext(self)
         self._traced = functools.lru_cache(_REMEMBERED_FUNCTIONS)(PolymorphicFunction)
         self._replicated = functools.lru_cache(_REMEMBERED_FUNCTIONS)(
             lambda concrete: Replicated(concrete.function, chosen)
         )
 
-    def scope(self) -> AbstractContextManager[Any]:
-        """Changes nothing, since `run` mirrors whichever variables its function uses."""
-        return nullcontext(self)
+    @contextmanager
+    def scope(self) -> Iterator["MirroredStrategy"]:
+        """Variables need not be made here, since `run` mirrors whichever its function uses."""
+        token = scope_strategy.set(self)
+        try:
+            yield self
+        finally:
+            scope_strategy.reset(token)
 
     def run(
         self,
@@ -72,19 +73,26 @@ class MirroredStrategy:
         calls: dict[tuple[ConcreteFunction, Any], dict[int, list[Any]]] = {}
         for index, given in enumerate(self._by_replica((tuple(args), dict(kwargs or {})))):
             own_args, own_kwargs = arguments.with_tensors(given)
-            concrete = traced.get_concrete_function(*own_args, **own_kwargs)
+            with changed(replica_context=self._context):
+                concrete = traced.get_concrete_function(*own_args, **own_kwargs)
             arrays = [np.asarray(t) for t in concrete.tensors_for(*own_args, **own_kwargs)]
             calls.setdefault((concrete, tuple(x.shape for x in arrays)), {})[index] = arrays
-        results, updates = {}, {}
-        for (concrete, _), inputs in calls.items():
-            for index, (outputs, changes) in self._replicated(concrete)(inputs).items():
-                results[index], updates[index] = assemble(concrete.output_specs, outputs), changes
-        self._update([updates[index] for index in sorted(updates)])
-        return self._merged([results[index] for index in sorted(results)])
+        outcomes = run_together([(self._replicated(c), inputs) for (c, _), inputs in calls.items()])
+        specs = {index: c.output_specs for (c, _), inputs in calls.items() for index in inputs}
+        self._update([outcomes[index].updates for index in sorted(specs)])
+        return self._merged([assemble(specs[i], outcomes[i].outputs) for i in sorted(specs)])
 
     def _update(self, updates: Sequence[Mapping[Any, Any]]) -> None:
         if any(each.keys() != updates[0].keys() for each in updates):
             raise InvalidArgumentError.because("the replicas update different variables")
+        for key, (variable, _, value) in updates[0].items():
+            if variable.aggregation is VariableAggregation.NONE and any(
+                each[key][2].array.tobytes() != value.array.tobytes() for each in updates[1:]
+            ):
+                raise ValueError(
+                    f"The replicas change variable '{variable.name}' differently. Give it an "
+                    "`aggregation` that says how to combine their values, or all_reduce them."
+                )
         for key, (variable, op, value) in updates[0].items():
             if variable.aggregation in (VariableAggregation.SUM, VariableAggregation.MEAN):
                 parts = PerReplica(each[key][2] for each in updates)
@@ -109,7 +117,7 @@ class MirroredStrategy:
 
     def reduce(self, reduce_op: ReduceOp | str, value: Any, axis: int | None) -> Any:
         """Adds up or averages over the replicas, and over `axis` of each if that is given."""
-        how = ReduceOp(reduce_op.upper() if isinstance(reduce_op, str) else reduce_op)
+        how = reduce_op_of(reduce_op)
 
         def reduced(leaf: Any) -> Any:
             if axis is None and not isinstance(leaf, PerReplica):

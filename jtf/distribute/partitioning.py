@@ -1,19 +1,24 @@
 """Cuts a function into parts that each run on one task."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from jtf.compile.bound import describe_node
 from jtf.compile.passes.simplifying import CALLS, must_run
 from jtf.core import dtypes as dt
+from jtf.core import registry
 from jtf.core.errors import UnimplementedError
 from jtf.core.graph import Body, Function, Node, Value, argument, nested_nodes
+from jtf.core.opdef import Effect
 from jtf.core.resources import FileAccess, VariableCell
 from jtf.distribute.handles import RemoteCell
 from jtf.distribute.tasks import Task
+from jtf.formats.graphs.builder import READ_REF
 from jtf.ops.random.streams import Stream
 from jtf.runtime.calls import structured
+
+_SCRATCH_OPS = ("TensorArray", "Stack")
 
 Place = Task | None
 """None stands for the client."""
@@ -43,18 +48,41 @@ def stays_with_client(op: str, dtypes: Sequence[dt.DType], takes_resource: bool)
     return "Dataset" in op or (dt.resource in dtypes and not takes_resource)
 
 
-def homes_of(nodes: Sequence[Node]) -> set[Place]:
+def writes(function: Function) -> list[Node]:
+    """The nodes, at any depth, that change what outlives a call."""
+    return [
+        node
+        for node in nested_nodes(structured(function).nodes)
+        if registry.is_registered(node.op)
+        and registry.definition(node.op).effects & Effect.WRITE
+        and not node.op.startswith(_SCRATCH_OPS)
+    ]
+
+
+def _copyable(function: Function) -> set[Any]:
+    """The variables of the client that the function is sure not to change."""
+    nodes = list(nested_nodes(structured(function).nodes))
+    owned = set() if any("PyFunc" in node.op for node in nodes) else {node.own for node in nodes}
+    for node in writes(function):
+        changed = {value.node.own for value in node.inputs if value.dtype is dt.resource}
+        if not changed or None in changed:
+            return set()
+        owned -= changed
+    return {x for x in owned if isinstance(x, VariableCell) and not isinstance(x, RemoteCell)}
+
+
+def homes_of(nodes: Sequence[Node], copied: Collection[Any] = ()) -> set[Place]:
     """The tasks that have what these nodes own, other than what any task can make for itself."""
     return {
         node.own.task if isinstance(node.own, RemoteCell) else None
         for node in nested_nodes(nodes)
-        if not isinstance(node.own, Stream | FileAccess | None)
+        if not isinstance(node.own, Stream | FileAccess | None) and node.own not in copied
     }
 
 
 def partition(function: Function, default: Place, places: Sequence[Any], resolve: Resolve) -> Plan:
     """`places` has the task of each argument, or a tuple of tasks for a packed one."""
-    cutter = _Cutter(resolve)
+    cutter = _Cutter(resolve, _copyable(function))
     inputs: list[Value] = []
     args = []
     for value, place in zip(function.inputs, places):
@@ -76,8 +104,8 @@ class _Group:
 
 
 class _Cutter:
-    def __init__(self, resolve: Resolve) -> None:
-        self.resolve = resolve
+    def __init__(self, resolve: Resolve, copyable: set[Any]) -> None:
+        self.resolve, self.copyable = resolve, copyable
         self.homes: dict[Value, Place] = {}
         self.packed: dict[Value, list[Value]] = {}
         self.groups: list[_Group] = []
@@ -103,7 +131,8 @@ class _Cutter:
                 inputs = [self._component(value, asked) for value in inputs]
                 own = node.own.for_call_site() if inlined and node.own is not None else node.own
                 copy = node.replace(inputs=tuple(inputs), controls=(), own=own, device="")
-                self._join(copy, self._place(copy, asked), node in awaited or must_run(node))
+                is_target = (node in awaited or must_run(node)) and not self._is_repeatable(copy)
+                self._join(copy, self._place(copy, asked), is_target)
                 outputs = copy.outputs
             new.update(zip(node.outputs, outputs))
         return [new[value] for value in function.outputs]
@@ -112,11 +141,14 @@ class _Cutter:
         return next((v for v in self.packed.get(value, ()) if self.homes[v] is place), value)
 
     def _place(self, node: Node, asked: Place) -> Place:
-        homes = {self.homes[value] for value in node.inputs if value.dtype is dt.resource}
-        homes |= homes_of([node])
+        inside = list(nested_nodes([each for f in node.functions for each in f.nodes]))
+        can_move = not any(stays_with_client(x.op, x.dtypes, x.own is not None) for x in inside)
+        is_copied = node.functions and can_move and dt.resource not in node.dtypes
+        copied = self.copyable if is_copied else ()
+        handles = [v for v in node.inputs if v.dtype is dt.resource and v.node.own not in copied]
+        homes = {self.homes[value] for value in handles} | homes_of([node], copied)
         if stays_with_client(node.op, node.dtypes, bool(homes)):
             return None
-        inside = nested_nodes([each for function in node.functions for each in function.nodes])
         place = next(iter(homes), asked)
         named = {self.resolve(each.device, asked) for each in inside} - {asked}
         if len(homes) > 1 or named - {place}:
@@ -131,7 +163,8 @@ class _Cutter:
     def _join(self, node: Node, place: Place, is_target: bool) -> None:
         """Adds the node to its task's latest group, unless it needs what a later group makes."""
         self.homes.update(dict.fromkeys(node.outputs, place))
-        needs = [self.group_of.get(v.node, 0) for v in node.inputs if not _is_repeatable(v.node)]
+        sources = [value.node for value in node.inputs if not self._is_repeatable(value.node)]
+        needs = [self.group_of.get(source, 0) for source in sources]
         earliest = max([*needs, self.last_effect * is_target])
         found = [i for i in range(earliest, len(self.groups)) if self.groups[i].place is place]
         if not found:
@@ -158,7 +191,7 @@ class _Cutter:
         targets = []
         for node in group.nodes:
             for value in node.inputs:
-                if value not in new and _is_repeatable(value.node):
+                if value not in new and self._is_repeatable(value.node):
                     new[value] = value
                 elif value not in new:
                     new[value] = argument(f"input_{len(inputs)}", value.dtype)
@@ -171,7 +204,8 @@ class _Cutter:
         body = Body([new[v] for v in inputs], [new[v] for v in outputs], targets)
         return Part(group.place, Function("part", body), inputs, outputs)
 
-
-def _is_repeatable(node: Node) -> bool:
-    """Each part that uses a constant or a variable's handle has the node itself."""
-    return node.op == "Const" or (isinstance(node.own, VariableCell) and not node.inputs)
+    def _is_repeatable(self, node: Node) -> bool:
+        """Each part that uses a constant, a handle or an unchanged variable has the node itself."""
+        if node.op in ("ReadVariableOp", READ_REF):
+            return node.inputs[0].node.own in self.copyable
+        return node.op == "Const" or (isinstance(node.own, VariableCell) and not node.inputs)

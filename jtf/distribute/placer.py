@@ -15,7 +15,7 @@ from jtf.core.graph import Attrs, Body, Function, Node, nested_nodes
 from jtf.core.resources import Cell, Resource, VariableCell
 from jtf.core.shapes import TensorShape
 from jtf.distribute.code import Recipe, encode, replica
-from jtf.distribute.handles import PackedTensor, RemoteCell, RemoteTensor, held_on, task_of
+from jtf.distribute.handles import Copy, PackedTensor, RemoteCell, RemoteTensor, held_on, task_of
 from jtf.distribute.partitioning import Place, homes_of, partition, stays_with_client
 from jtf.distribute.tasks import Failure, Held, Task
 from jtf.ops.random.streams import Stream
@@ -216,11 +216,14 @@ def _run_here(function: Function, inputs: Sequence[Any]) -> list[Any]:
 def _run(
     task: Task, function: Function, inputs: Sequence[Any], dims: Any = None, is_one_op: bool = False
 ) -> list[Any]:
-    code = _loaded(task, function, is_one_op)
+    code, copies = _loaded(task, function, is_one_op)
     args = [held_on(task, tensor) for tensor in inputs]
     results = [Held(task) for _ in function.outputs]
     instruction = "call", code.key, [arg.key for arg in args], [held.key for held in results]
-    step = task.submit(instruction, [code.step, *(arg.step for arg in args)], state.is_async)
+    needs = [code.step, *[arg.step for arg in args]]
+    for cell, copy in copies:
+        needs.append(copy.updated(cell.value))
+    step = task.submit(instruction, needs, state.is_async)
     # It may change a variable whose value some program of this process has kept.
     Cell.epoch[0] = object()
     for held in results:
@@ -233,17 +236,28 @@ def _run(
     ]
 
 
-def _loaded(task: Task, function: Function, is_one_op: bool) -> Held:
-    """The function on the task. It is sent once, and again if its random streams must restart."""
+def _loaded(task: Task, function: Function, is_one_op: bool) -> tuple[Held, list[Any]]:
+    """The function on the task, and each variable of this process that it reads, with its Copy.
+
+    It is sent once, and again if its random streams must restart.
+    """
     # Setting the global seed empties `runners`.
     seeding = dispatch.runners.get(Stream) or dispatch.runners.setdefault(Stream, object())
-    code, seeded_by = function.derived.get(task, (None, None))
+    code, copies, seeded_by = function.derived.get(task, (None, None, None))
     if code is None or code.step.error or seeded_by not in (None, seeding):
-        code = task.make("load", encode(function, _recipe), is_one_op)
+        copies = []
+
+        def recipe(resource: Resource) -> Recipe:
+            if isinstance(resource, RemoteCell):
+                return resource.held.key
+            if not isinstance(resource, VariableCell):
+                return replica(resource)
+            if resource not in task.copies:
+                task.copies[resource] = Copy(resource, task)
+            copies.append((resource, task.copies[resource]))
+            return task.copies[resource].held.key
+
+        code = task.make("load", encode(function, recipe), is_one_op)
         is_random = any(isinstance(node.own, Stream) for node in nested_nodes(function.nodes))
-        function.derived[task] = code, seeding if is_random else None
-    return code
-
-
-def _recipe(resource: Resource) -> Recipe:
-    return resource.held.key if isinstance(resource, RemoteCell) else replica(resource)
+        function.derived[task] = code, copies, seeding if is_random else None
+    return code, copies

@@ -4,14 +4,13 @@ import contextlib
 import itertools
 import queue
 import threading
-import uuid
 from collections import deque
 from collections.abc import Sequence
 from typing import Any
+from weakref import WeakKeyDictionary
 
 from jtf.core.errors import InternalError, OpError, UnavailableError
-from jtf.distribute.messages import ask
-from jtf.distribute.worker import open_session
+from jtf.distribute.link import Link
 
 _LONGEST_RUN = 4096
 _MOST_QUEUED = 16384
@@ -88,14 +87,16 @@ class Held:
 
 class Task:
     def __init__(self, name: str, address: str, client: Any, failure: Failure) -> None:
-        self.name, self.address, self._client, self._failure = name, address, client, failure
-        self.session = uuid.uuid4().hex
-        self.devices = client.run(open_session, self.session, workers=[address])[address]
+        self.name, self.address, self._failure = name, address, failure
+        self.link = Link(client, address)
+        self.devices = self.link.devices()
         self.device = name + self.devices[0]
         self.lost: OpError | None = None
         self.queue: queue.SimpleQueue[Step | int | None] = queue.SimpleQueue()
         """Steps, the keys of values to free, and at last None."""
         self.latest: Step | None = None
+        self.copies: WeakKeyDictionary[Any, Any] = WeakKeyDictionary()
+        """The worker's copy of each variable of this process that its functions read."""
         self._lock = threading.Lock()
         self._thread = threading.Thread(target=self._serve, name=name, daemon=True)
         self._thread.start()
@@ -122,42 +123,29 @@ class Task:
         held.step = self.submit((method, held.key, *arguments), **options)
         return held
 
-    def ask(self, method: str, argument: Any) -> Any:
-        if self.lost:
-            raise fresh(self.lost)
-        try:
-            return self._client.sync(
-                ask, self._client, self.address, self.session, method, argument
-            )
-        except UnavailableError as error:
-            self.lost = self.lost or fresh(error)
-            raise
-
     def close(self, reason: str) -> None:
         """Frees all that the worker holds for this task. Steps that have not been sent fail."""
         with self._lock:
-            was_lost = self.lost
             self.lost = UnavailableError.because(
                 f"{self.name} {reason}, and its tensors and variables are gone",
                 "make them again, or read their values before the cluster changes",
             )
             self.queue.put(None)
-        if not was_lost and self._client.status == "running":
-            with contextlib.suppress(UnavailableError):
-                self._client.sync(ask, self._client, self.address, self.session, "close", None)
 
     def _serve(self) -> None:
         waiting: deque[Any] = deque()
-        while True:
+        while not waiting or waiting[0] is not None:
             self._receive(waiting)
-            if waiting[0] is None:
-                return
             self._send(waiting)
+            if self.lost:
+                self.link.release()
+        self.link.release()
 
     def _receive(self, waiting: deque[Any]) -> None:
-        if not waiting:
-            waiting.append(self.queue.get())
+        seconds = self.link.list_tensors()
         with contextlib.suppress(queue.Empty):
+            if not waiting:
+                waiting.append(self.queue.get(timeout=seconds))
             # Freeing is not worth a request of its own if a step is about to follow.
             while len(waiting) < _LONGEST_RUN:
                 is_idle = type(waiting[0]) is int and type(waiting[-1]) is int and len(waiting) < 64
@@ -181,16 +169,18 @@ class Task:
             run.append(waiting.popleft())
         if not run:
             return
-        try:
-            results = self.ask("run", [x.instruction if x in sent else ("free", x) for x in run])
-        except OpError as error:
-            results = [fresh(error)] * len(run)
-        except BaseException as error:  # Whoever waits for these steps must hear of it.
-            results = [InternalError.because(f"sending to {self.name} failed: {error!r}")] * len(
-                run
-            )
+        results = self._results([x.instruction if x in sent else ("free", x) for x in run])
         waiting.extendleft(reversed(run[len(results) :]))
         self._finish([pair for pair in zip(run, results) if pair[0] in sent])
+
+    def _results(self, instructions: Sequence[Any]) -> list[Any]:
+        try:
+            return [self.lost] * len(instructions) if self.lost else self.link.run(instructions)
+        except UnavailableError as error:
+            self.lost = failure = self.lost or fresh(error)
+        except BaseException as error:  # Whoever waits for these steps must hear of it.
+            failure = InternalError.because(f"sending to {self.name} failed: {error!r}")
+        return [failure] * len(instructions)
 
     def _obstacle(self, step: Step) -> OpError | None:
         failed = self._failure.step

@@ -1,59 +1,98 @@
-"""What runs inside a Dask worker: the tensors, variables and functions of each client."""
+"""What runs inside a Dask worker: an actor for each client, with its variables and functions."""
 
 import asyncio
-from collections.abc import Sequence
+import contextlib
+import weakref
+from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
+
+import jax
 
 from jtf.api.config import list_logical_devices
 from jtf.compile.eager import eager_runner
 from jtf.compile.program import program_for
 from jtf.compile.settings import default_device_type
-from jtf.core.errors import InternalError, OpError
-from jtf.core.resources import VariableCell
+from jtf.core.errors import InternalError, OpError, UnavailableError
+from jtf.core.resources import Resource, VariableCell
 from jtf.distribute.code import Code, portable
-from jtf.distribute.messages import HANDLER, Parcel, ask
+from jtf.distribute.messages import Key, Parcel, Stored, fetch
 
-sessions: dict[tuple[str, str], "Session"] = {}
-"""By the worker's address and the session's name."""
-
-
-def open_session(name: str, dask_worker: Any) -> list[str]:
-    """Makes the worker answer requests. Returns its devices, the one that it computes on first."""
-
-    async def answer(request: Parcel) -> Any:
-        session, method, argument = request.contents
-        result = await getattr(sessions[dask_worker.address, session], method)(argument)
-        return Parcel(result).packed()
-
-    dask_worker.handlers[HANDLER] = answer
-    sessions[dask_worker.address, name] = Session(name, dask_worker)
-    devices = [device.name for device in list_logical_devices()]
-    return [f"/device:{default_device_type()}:0", *devices]
+Instruction = tuple[Any, ...]
+"""The name of a method of `Run`, and its arguments."""
 
 
 class Session:
-    """An instruction is the name of a method below `_follow`, and its arguments."""
+    """Between requests, its tensors are the worker's data, which Dask sends, spills and shows.
 
-    def __init__(self, name: str, worker: Any) -> None:
-        self.name, self.worker = name, worker
-        self.values: dict[int, Any] = {}
+    Like scattered data they have no recipe, so Dask never runs an op a second time.
+    """
+
+    def __init__(self, name: str) -> None:
+        from distributed import get_worker
+
+        self.name, self.worker = name, get_worker()
+        self.owned: dict[int, Any] = {}
+        """Variables and functions."""
+        self.stored: set[int] = set()
+        self._requests = 0
         self._thread = ThreadPoolExecutor(1, "jtf")
+        # Dask drops the actor when its client leaves, even one that was killed.
+        ending = weakref.finalize(
+            self, self.worker.loop.add_callback, _discard, self.worker, name, self.stored
+        )
+        ending.atexit = False
 
-    async def run(self, instructions: Sequence[tuple[Any, ...]]) -> list[Any]:
-        """The result of each instruction, up to the first whose result is an error."""
-        self._loop = asyncio.get_running_loop()
-        return await self._loop.run_in_executor(self._thread, self._follow, instructions)
+    async def devices(self) -> list[str]:
+        """The one that it computes on comes first."""
+        devices = await asyncio.to_thread(list_logical_devices)
+        return [f"/device:{default_device_type()}:0", *(device.name for device in devices)]
 
-    async def fetch(self, key: int) -> Any:
-        """This does not queue behind `run`, which may be waiting for the worker that asks."""
-        return await asyncio.to_thread(portable, self.values[key])
+    async def run(self, number: int, request: Parcel) -> Parcel | None:
+        """Each instruction's result up to the first error, and the size of each new tensor.
 
-    async def close(self, _: None) -> None:
-        del sessions[self.worker.address, self.name]
-        self._thread.shutdown(wait=False)
+        None if this is not the actor that had the earlier requests, but one that Dask has made
+        anew on a restarted worker.
+        """
+        if number != self._requests:
+            return None
+        self._requests += 1
+        loop = asyncio.get_running_loop()
+        run = Run(self, loop)
+        for key in self.stored & {k for i in request.contents if i[0] == "call" for k in i[2]}:
+            with contextlib.suppress(UnavailableError):  # The call that needs it will say so.
+                run[key] = await self._value((self.name, key))
+        results = await loop.run_in_executor(self._thread, run.follow, request.contents)
+        if freed := self.stored.intersection(run.freed):
+            self.stored -= freed
+            _discard(self.worker, self.name, freed)
+        made = {(self.name, key): Stored(run[key]) for key in run.keys() - self.stored}
+        self.stored.update(run)
+        return Parcel((results, self.worker.update_data(made)["nbytes"] if made else {}))
 
-    def _follow(self, instructions: Sequence[tuple[Any, ...]]) -> list[Any]:
+    async def _value(self, key: Key) -> Any:
+        if key in self.worker.data:
+            return self.worker.data[key].value
+        return await fetch(self.worker, self.worker.address, key)
+
+
+def _discard(worker: Any, session: str, keys: Iterable[int]) -> None:
+    worker.stream_handlers["free-keys"](keys=[(session, k) for k in keys], stimulus_id=session)
+
+
+class Run(dict[int, Any]):
+    """The tensors of one request. Those that it both makes and frees never reach Dask."""
+
+    def __init__(self, session: Session, loop: asyncio.AbstractEventLoop) -> None:
+        self.owned, self.worker, self.loop = session.owned, session.worker, loop
+        self.freed: list[int] = []
+
+    def __missing__(self, key: int) -> Any:
+        if key not in self.owned:
+            raise UnavailableError.because("an input was lost with the worker that held it")
+        return self.owned[key]
+
+    def follow(self, instructions: Sequence[Instruction]) -> list[Any]:
         results: list[Any] = []
         try:
             for method, *arguments in instructions:
@@ -62,39 +101,47 @@ class Session:
             results.append(error.because(error.cause, error.remedy, error.place))
         except Exception as error:
             results.append(InternalError.because(f"worker {self.worker.name} failed: {error!r}"))
+        for key, value in list(self.items()):
+            if isinstance(value, Resource):
+                self.owned[key] = self.pop(key)
+            elif isinstance(value, jax.Array):
+                value.block_until_ready()  # Or Dask's event loop would wait for it.
         return results
 
     def put(self, key: int, value: Any) -> None:
-        self.values[key] = value
+        self[key] = value
 
-    def pull(self, key: int, address: str, session: str, source: int) -> None:
-        fetching = ask(self.worker, address, session, "fetch", source)
-        self.values[key] = asyncio.run_coroutine_threadsafe(fetching, self._loop).result()
+    def pull(self, key: int, address: str, source: Key) -> None:
+        """The copy has a key of its own, or Dask would drop it as a needless replica."""
+        fetching = fetch(self.worker, address, source)
+        self[key] = asyncio.run_coroutine_threadsafe(fetching, self.loop).result()
 
     def free(self, key: int) -> None:
-        self.values.pop(key, None)
+        self.pop(key, None)
+        self.owned.pop(key, None)
+        self.freed.append(key)
 
     def create(self, key: int, *description: Any) -> None:
-        self.values[key] = VariableCell(*description)
+        self.owned[key] = VariableCell(*description)
 
     def read(self, key: int) -> Any:
-        return portable(self.values[key].value)
+        return portable(self.owned[key].value)
 
     def assign(self, key: int, value: Any) -> None:
-        self.values[key].assign(value)
+        self.owned[key].assign(value)
 
     def load(self, key: int, code: Code, is_one_op: bool) -> None:
-        function = code.function(self.values)
+        function = code.function(self.owned)
         if is_one_op:
-            self.values[key] = eager_runner(*function.nodes)
+            self.owned[key] = eager_runner(*function.nodes)
         else:
-            self.values[key] = lambda arrays: program_for(function)(arrays)
+            self.owned[key] = lambda arrays: program_for(function)(arrays)
 
     def call(self, code: int, inputs: Sequence[int], outputs: Sequence[int]) -> list[Any]:
         """Returns the outputs' shapes."""
-        results = self.values[code]([self.values[key] for key in inputs])
-        self.values.update(zip(outputs, results))
+        results = self.owned[code]([self[key] for key in inputs])
+        self.update(zip(outputs, results))
         return [getattr(result, "shape", ()) for result in results]
 
     def apply(self, code: int, arrays: list[Any]) -> list[Any]:
-        return portable(self.values[code](arrays))
+        return portable(self.owned[code](arrays))

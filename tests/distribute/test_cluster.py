@@ -12,10 +12,11 @@ import time
 
 import numpy as np
 import pytest
+from google.protobuf import text_format
 from jtf.experimental import async_clear_error, async_scope, async_wait
 
 import jtf as tf
-from jtf import distribute, errors
+from jtf import distribute, errors, proto
 from jtf.cli import main
 from jtf.distribute import PlacementPolicy, mirrors
 from tests.model_files import FIXTURES
@@ -23,7 +24,6 @@ from tests.model_files import FIXTURES
 distributed = pytest.importorskip("distributed")
 psutil = pytest.importorskip("psutil")
 
-SOAK = bool(os.environ.get("JTF_SOAK"))
 SPEC = {"localhost": {1: "worker-0", 2: "worker-1"}}
 T0, T1, T2 = (f"/job:localhost/replica:0/task:{n}/device:CPU:0" for n in range(3))
 M, P = np.float32([[1, 2], [3, 4]]), np.float32([[7, 10], [15, 22]])
@@ -69,18 +69,55 @@ def assert_is(tensor, value, device):
     np.testing.assert_array_equal(tensor.numpy(), value, strict=True)
 
 
-def stored(cluster):
-    """How many values the workers hold, once the queues have drained."""
-
-    def count():
-        from jtf.distribute.worker import sessions
-
-        return sum(len(session.values) for session in sessions.values())
-
+def on_workers(cluster, probe):
+    """The sum of a probe's answers, once the queues have drained."""
     gc.collect()
     for task in cluster.placer.tasks.values():
         task.submit(("free", -1)).wait()
-    return sum(cluster.client.run(count).values())
+    return sum(cluster.client.run(lambda dask_worker: probe(dask_worker)).values())
+
+
+def stored(cluster):
+    """How many tensors, variables and functions the workers hold."""
+    return on_workers(
+        cluster, lambda w: len(w.data) + sum(len(each.owned) for each in w.state.actors.values())
+    )
+
+
+def eventually(condition):
+    deadline = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+
+
+def dask_key(tensor):
+    return tensor.task.link.name, tensor.held.key
+
+
+@contextlib.contextmanager
+def killed_soon(process):
+    """The block must raise UnavailableError, within the promised time of the death."""
+    deaths = []
+    threading.Timer(1, lambda: (deaths.append(time.monotonic()), process.kill())).start()
+    with pytest.raises(errors.UnavailableError):
+        yield
+    assert time.monotonic() - deaths[0] < 10
+
+
+def function_def(name, inputs, nodes, result):
+    text = f"""
+        signature {{ name: "{name}" attr {{ name: "T" type: "type" }}
+            {" ".join(f'input_arg {{ name: "{each}" type_attr: "T" }}' for each in inputs)}
+            output_arg {{ name: "m" type_attr: "T" }} }}
+        node_def {{ name: "node" {nodes} attr {{ key: "T" value {{ placeholder: "T" }} }} }}
+        ret {{ key: "m" value: "node:{result}:0" }}"""
+    return text_format.Parse(text, proto.FunctionDef())
+
+
+def matmul_def(device):
+    node = f'op: "MatMul" input: "a" input: "b" device: "{device}"'
+    return function_def("MatMulFunction", "ab", node, "product")
 
 
 def replace_worker(cluster, name):
@@ -104,10 +141,14 @@ CALLS = {
 
 class TestSharedCluster:
     @pytest.mark.parametrize("case", CALLS)
-    def test_function_with_a_remote_input(self, cluster, case):
+    @pytest.mark.parametrize("is_named", [True, False])
+    def test_function_with_a_remote_input(self, cluster, case, is_named):
         mode, call_device, node_device, is_loaded, is_packed, expected = CALLS[case]
         matmul = matmul_on(node_device)
-        for _ in range(50 if SOAK and is_loaded else 1):
+        if is_named:
+            matmul = lambda *x: distribute.call("MatMulFunction", x, T=tf.float32)[0]  # noqa: E731
+        for _ in range(50 if is_loaded and is_named else 1):
+            distribute.add_function(matmul_def(node_device))
             with mode():
                 load = [copied(tf.constant(M), T2) for _ in range(50 * is_loaded)]
                 a, b = tf.constant(M), copied(tf.constant(M), T2)
@@ -117,6 +158,34 @@ class TestSharedCluster:
                 assert_is(copied(result, T0), P, T0)
                 assert result.backing_device == expected
                 del a, b, load, result
+            distribute.remove_function("MatMulFunction")
+
+    def test_registered_functions(self, cluster):
+        square = function_def("Squared", "a", 'op: "MatMulFunction" input: "a" input: "a"', "m")
+        for definition in (square, matmul_def(T2), matmul_def(T2).SerializeToString()):
+            distribute.add_function(definition)
+        traced = matmul_on("").get_concrete_function(M, M)
+        assert distribute.add_function(traced) == distribute.add_function(traced) == "matmul"
+        with tf.device(T1):
+            assert_is(distribute.call("Squared", [M], T=tf.float32)[0], P, T2)
+            assert_is(distribute.call("matmul", [M, M])[0], P, T1)
+            for wrong in (
+                lambda: distribute.add_function(matmul_def(T1)),
+                lambda: distribute.add_function(traced, "Squared"),
+                lambda: distribute.remove_function("unknown"),
+                lambda: distribute.call("matmul", [M]),
+                lambda: distribute.call("matmul", [M, M, M]),
+                lambda: distribute.call("matmul", [M, tf.constant([[1, 2], [3, 4]])]),
+            ):
+                with pytest.raises(errors.InvalidArgumentError):
+                    wrong()
+            distribute.remove_function("MatMulFunction")
+            with pytest.raises(errors.NotFoundError):
+                distribute.call("MatMulFunction", [M, M], T=tf.float32)
+            distribute.add_function(matmul_def(""))
+            assert_is(distribute.call("Squared", [M], T=tf.float32)[0], P, T1)
+        for name in ("Squared", "MatMulFunction", "matmul"):
+            distribute.remove_function(name)
 
     @both_modes
     @pytest.mark.parametrize("device", [T1, T0])
@@ -199,10 +268,9 @@ class TestSharedCluster:
                 return tf.identity(value)
 
         def set_broken(is_broken):
-            from jtf.distribute.worker import sessions
+            from jtf.distribute.worker import Run
 
-            for session in sessions.values():
-                vars(session).update(load=None) if is_broken else vars(session).pop("load")
+            Run.load, Run.working = (None, Run.load) if is_broken else (Run.working, None)
 
         assert_is(tf.function(doubled, autograph=False)(), np.float32(4), T0)
         again, workers = tf.function(doubled, autograph=False), [v.cell.task.address]
@@ -266,14 +334,14 @@ class TestSharedCluster:
                 use()
 
     def test_async_ops_travel_in_runs_and_free_their_memory(self, cluster, monkeypatch):
-        count, requests = 10_000 if SOAK else 500, []
+        count, requests = 500, []
         task = cluster.placer.resolve(T1)
         with tf.device(T1):
             x = tf.constant(M) + 1
-        before, ask = stored(cluster), task.ask
+        before, run = stored(cluster), task.link.run
         # A slow link: the ops that are issued meanwhile must go together.
-        slowly = lambda *args: requests.append(time.sleep(0.2)) or ask(*args)  # noqa: E731
-        monkeypatch.setattr(task, "ask", slowly)
+        slowly = lambda *args: requests.append(time.sleep(0.2)) or run(*args)  # noqa: E731
+        monkeypatch.setattr(task.link, "run", slowly)
         with async_scope(), tf.device(T1):
             for _ in range(count):
                 x = x + 1
@@ -283,15 +351,73 @@ class TestSharedCluster:
         assert_is(x, M + 1 + count, T1)
         assert stored(cluster) <= before
 
+    def test_tensors_are_dasks_data(self, cluster):
+        client, tensor = cluster.client, copied(np.int64([2**40, 1]), T1)
+        key, (first, second) = dask_key(tensor), (cluster.placer.resolve(t) for t in (T1, T2))
+        eventually(lambda: key in client.has_what()[first.address])
+        # As when Dask rebalances its workers' memory.
+        scheduler = client.cluster.scheduler
+        client.sync(scheduler.gather_on_worker, second.address, {key: [first.address]})
+        client.sync(scheduler.delete_worker_data, first.address, [key], "test")
+        assert list(client.who_has()[key]) == [second.address]
+        with tf.device(T1):
+            assert_is(tensor + 1, np.int64([2**40 + 1, 2]), T1)
+        assert_is(tensor, np.int64([2**40, 1]), T1)
+        del tensor
+        eventually(lambda: not on_workers(cluster, lambda worker: key in worker.data))
+        eventually(lambda: key not in client.who_has())
+
+    def test_variables_of_this_process_are_sent_once_for_each_value(self, cluster, monkeypatch):
+        model, v, sent = tf.load(FIXTURES / "objects"), tf.Variable(M), []
+        link = cluster.placer.resolve(T1).link
+        run = link.run
+        monkeypatch.setattr(link, "run", lambda batch: sent.extend(batch) or run(batch))
+
+        def arrays_sent(work):
+            sent.clear()
+            with tf.device(T1):
+                result = work()
+            return result, sum(each[0] in ("put", "assign", "load") for each in sent)
+
+        @tf.function(autograph=False)
+        def powers(x):
+            return tf.while_loop(lambda i, x: i < 2, lambda i, x: (i + 1, x @ v), (0, x))[1] + v
+
+        x, y = copied(np.float32([[1, 0], [1, 1]]), T1), np.float32([[1.5, 1.5], [4.5, 5.5]])
+        eye = copied(np.eye(2, dtype=np.float32), T1)
+        for work, expected in ((lambda: model(x)["y"], y), (lambda: powers(eye), P + M)):
+            assert arrays_sent(work)[1] > 0
+            result, count = arrays_sent(work)
+            assert count == 0
+            assert_is(result, expected, T1)
+        v.assign(2 * M)
+        result, count = arrays_sent(lambda: powers(eye))
+        assert count == 1
+        assert_is(result, 4 * P + 2 * M, T1)
+
+    def test_variable_of_this_process_is_changed_here(self, cluster):
+        v = tf.Variable(1.0)
+
+        @tf.function(autograph=False)
+        def step():
+            before = v * 10
+            v.assign_add(before)
+            return before + v
+
+        with async_scope(), tf.device(T1):
+            results = [step(), tf.function(lambda: v * 2)(), step()]
+            assert_is(tf.function(lambda: v.read_value())(), np.float32(121), T0)
+        assert [float(each) for each in results] == [21, 22, 231]
+
     def test_worker_memory_is_flat(self, cluster):
         double, worker = tf.function(lambda x: x * 2), cluster.processes["worker-0"]
-        sizes, x = [], copied(np.ones(2**18, np.float32), T1)
-        for count in (20, 10_000 if SOAK else 200):
+        sizes, x = [], copied(np.ones(2**15, np.float32), T1)
+        for count in (500, 10_000):
             with tf.device(T1):
                 for _ in range(count):
                     double(x)
             sizes.append(psutil.Process(worker.pid).memory_info().rss)
-        assert sizes[1] - sizes[0] < 64 * 2**20
+        assert sizes[1] - sizes[0] < 16 * 2**20
 
     def test_one_trace_serves_every_task_and_is_sent_once(self, cluster):
         matmul, a = matmul_on(""), tf.constant(M)
@@ -405,14 +531,37 @@ class TestSharedCluster:
         endless = tf.function(lambda x: tf.while_loop(lambda x: x > 0, lambda x: [x * x], [x]))
         endless.get_concrete_function(tf.TensorSpec([]))
         v.assign_add(1)
-        threading.Timer(1, cluster.processes["worker-1"].kill).start()
-        with tf.device(T2), pytest.raises(errors.UnavailableError):
+        with tf.device(T2), killed_soon(cluster.processes["worker-1"]):
             endless(tf.constant(1.0))
         with pytest.raises(errors.UnavailableError):
             copied(lost, T1)
         replace_worker(cluster, "worker-1")
         assert v.numpy() == 1
         assert_is(copied(M, T2), M, T2)
+
+    def test_worker_dies_among_updates(self, cluster):
+        """The survivor has every update that was reported done, once, and none that failed."""
+        total, step, done = variable(0, T1), variable(1, T2), 0
+        unread = copied(M, T2)
+        with killed_soon(cluster.processes["worker-1"]):
+            while True:
+                total.assign_add(step)
+                done += 1
+        assert total.numpy() == done > 0
+        replace_worker(cluster, "worker-1")
+        for use in (unread.numpy, lambda: step.assign_add(1)):
+            with pytest.raises(errors.UnavailableError):
+                use()
+
+    def test_idle_worker_dies(self, cluster):
+        """Nothing has told this process, so it and the other worker dial a dead address."""
+        tensor = copied(M, T2)
+        for use in (tensor.numpy, lambda: copied(tensor, T1), lambda: copied(M, T2)):
+            with killed_soon(cluster.processes["worker-1"]):
+                time.sleep(1.2)
+                use()
+        assert_is(copied(M, T1), M, T1)
+        replace_worker(cluster, "worker-1")
 
     def test_worker_dies_in_mid_map(self, cluster):
         def batches():
@@ -442,6 +591,8 @@ def test_connect_to_a_running_cluster(tmp_path):
             assert cluster.devices == [product.device]
         with pytest.raises(errors.UnavailableError, match="disconnected"):
             product.numpy()
+        (worker,) = running.workers.values()
+        eventually(lambda: not worker.data and not worker.state.actors)
         words = ["--cluster", running.scheduler_address, "--batch=1", "-o", tmp_path / "y.npz"]
         assert main(list(map(str, ["run", FIXTURES / "objects", "[[1, 0], [1, 1]]", *words]))) == 0
     np.testing.assert_array_equal(np.load(tmp_path / "y.npz")["y"], [[1.5, 1.5], [4.5, 5.5]])

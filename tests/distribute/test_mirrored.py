@@ -43,6 +43,58 @@ def test_training_matches_one_device(strategy, aggregation):
         np.testing.assert_allclose(w.numpy(), expected, 1e-12)
 
 
+def test_training_with_all_reduce_matches_one_device(strategy):
+    """The batch's mean needs a sum before the gradient's, and the last batch is short."""
+    w = tf.Variable(np.ones(3))
+
+    def step(x, y):
+        context = tf.distribute.get_replica_context()
+        with tf.GradientTape() as tape:
+            guesses = tf.reduce_sum(x * w, 1)
+            total, count = context.all_reduce("SUM", (tf.reduce_sum(guesses), tf.size(guesses)))
+            loss = tf.reduce_sum(tf.square(guesses - total / tf.cast(count, tf.float64) - y))
+        w.assign_sub(0.02 * context.all_reduce("SUM", tape.gradient(loss, w)))
+
+    expected = np.ones(3)
+    batches = [(X[start : start + 8], Y[start : start + 8]) for start in (0, 8, 16)]
+    for (x, y), batch in zip(batches, strategy.experimental_distribute_dataset(batches)):
+        strategy.run(step, args=batch)
+        centred = x - x.mean(0)
+        expected = expected - 0.02 * 2 * (centred @ expected - y) @ centred
+        np.testing.assert_allclose(w.numpy(), expected, 1e-12)
+
+
+def test_replica_context(strategy):
+    @tf.function
+    def facts():
+        context = tf.distribute.get_replica_context()
+        own = context.replica_id_in_sync_group
+        mean = context.all_reduce(tf.distribute.ReduceOp.MEAN, tf.cast(own, tf.float32))
+        return own, context.num_replicas_in_sync, context.all_reduce("SUM", 2), mean
+
+    n = strategy.num_replicas_in_sync
+    for step in (facts, lambda: facts()):
+        np.testing.assert_array_equal(facts(), [0, 1, 2, 0])
+        found = strategy.experimental_local_results(strategy.run(step))
+        np.testing.assert_array_equal(found, [[i, n, 2 * n, (n - 1) / 2] for i in range(n)])
+    assert not tf.distribute.has_strategy()
+    with strategy.scope():
+        assert tf.distribute.get_replica_context() is None and tf.distribute.has_strategy()
+
+
+@pytest.mark.skipif(jax.local_device_count() == 1, reason="it needs several devices")
+def test_replicas_that_disagree_are_refused(strategy):
+    v, context = tf.Variable(0), tf.distribute.get_replica_context
+    with pytest.raises(ValueError, match="aggregation"):
+        strategy.run(lambda: v.assign(context().replica_id_in_sync_group, read_value=False))
+    assert v.numpy() == 0
+    (uneven,) = strategy.experimental_distribute_dataset([X[:7]])
+    with pytest.raises(tf.errors.InvalidArgumentError, match="different shapes"):
+        strategy.run(lambda x: context().all_reduce("SUM", x), args=(uneven,))
+    with pytest.raises(tf.errors.UnimplementedError, match="loop or a conditional"):
+        strategy.run(lambda: tf.cond(v > 0, lambda: context().all_reduce("SUM", 1), lambda: 0))
+
+
 def test_replicas_draw_their_own_numbers(strategy):
     drawn = strategy.experimental_local_results(strategy.run(lambda: tf.random.normal([])))
     assert len(set(map(float, drawn))) == strategy.num_replicas_in_sync
