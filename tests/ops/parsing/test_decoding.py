@@ -10,7 +10,8 @@ from tests.harness import Case, f32, i32, i64, op_tests, strings
 from tests.text_data import AWKWARD
 
 BYTES = strings([bytes(range(16)), bytes(range(32, 48))])
-GZIP = gzip.compress(b"ab\0" * 50, mtime=0)
+# The tenth byte names the operating system, which Python 3.13 no longer fills in.
+GZIP = b"\x1f\x8b\x08\0\0\0\0\0\x02\x03" + gzip.compress(b"ab\0" * 50)[10:]
 PAIR = strings(b'\x08\x03\x12\x04\x12\x02\x08\x02"\x08\x01\0\0\0\x02\0\0\0')
 JSON = """{"features": {"feature": {"z": {"int64List": {"value": ["1", -2]}}, "b": {},
     "a": {"float_list": {"value": [0, 1.5]}}, "c": {"bytesList": {"value": ["YQ=="]}}}}}"""
