@@ -9,6 +9,8 @@ import jax
 import numpy as np
 
 from jtf.compile.program import program_for
+from jtf.compile.settings import default_device_type
+from jtf.compile.support import require_support
 from jtf.core import dtypes as dt
 from jtf.core.errors import InvalidArgumentError
 from jtf.core.graph import Function
@@ -74,6 +76,9 @@ class Signature:
     @cached_property
     def function(self) -> Function:
         self._prepare(self.graph)
+        if not all(value.node.dtypes for value in self.graph.outputs):
+            # An output comes from an op that jtf lacks, so no caller can even know its dtype.
+            require_support(self.graph.nodes, default_device_type())
         return self.graph
 
     @property

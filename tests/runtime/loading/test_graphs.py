@@ -165,3 +165,10 @@ def test_a_model_may_not_save(tmp_path):
     assert list(tmp_path.iterdir()) == [path]
     assert jtf.load(path, outputs="save", trusted=True)(1.0) == {}
     assert (tmp_path / "c.index").is_file()
+
+
+def test_a_missing_op_is_named_when_it_gives_the_output(tmp_path):
+    model = jtf.load(write_graph(tmp_path, placeholder("x"), node("y", "NotAnOp", "x")))
+    for use in (lambda: model([1.0]), lambda: jtf.to_jax(model)):
+        with pytest.raises(jtf.errors.UnimplementedError, match="NotAnOp"):
+            use()
