@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
 
-.PHONY: demo test lint bench
+.PHONY: demo test lint bench notebooks
 
 demo: $(VENV)/.base
 	$(BIN)/jtf demo
@@ -18,6 +18,9 @@ lint: $(VENV)/.lint $(VENV)/.test
 
 bench: $(VENV)/.bench
 	$(BIN)/python -m benchmarks
+
+notebooks: $(VENV)/.test
+	$(BIN)/python -m scripts.run_notebooks
 
 $(VENV)/.base: pyproject.toml
 	$(PYTHON) -m venv $(VENV)
