@@ -1,6 +1,7 @@
 """Functions that put strings together."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,36 +12,14 @@ from jtf.core import dtypes as dt
 from jtf.core.emit import Operand, raw
 from jtf.runtime.conversion import convert_to_tensor, static_value
 from jtf.runtime.operators import Operators
-from jtf.runtime.ragged_tensor import RaggedTensor
+from jtf.runtime.ragged.reductions import along
+from jtf.runtime.ragged_tensor import RaggedTensor, parts_of, tensor_of
 from jtf.runtime.tensor import TensorLike
 
 
 def join(inputs: Any, separator: str = "", name: Name = None) -> Operand:
     """Joins tensors of one shape element by element. Scalars go with every element."""
     return raw.StringJoin(list(inputs), separator=separator, name=name)
-
-
-def _join_segments(texts: Operand, ids: Operand, count: Operand, separator: str) -> Operand:
-    if not isinstance(texts, RaggedTensor):
-        return raw.UnsortedSegmentJoin(texts, ids, count, separator)
-    lengths = texts.row_lengths()
-    widest = raw.Maximum(raw.UnsortedSegmentMax(lengths, ids, count), 0)
-    starts = raw.GatherV2(raw.Cumsum(widest, 0, exclusive=True), ids, 0)
-    _, targets = raw.RaggedRange(starts, starts + lengths, 1)
-    joined = _join_segments(texts.values, targets, raw.Sum(widest, 0), separator)
-    return RaggedTensor.from_row_lengths(joined, widest, validate=False)
-
-
-def _join_along(texts: Operand, axis: int, separator: str) -> Operand:
-    if not isinstance(texts, RaggedTensor):
-        return raw.ReduceJoin(texts, axis, separator=separator)
-    if axis > 1:
-        return texts.with_values(_join_along(texts.values, axis - 1, separator))
-    if axis == 1:
-        return _join_segments(texts.values, texts.value_rowids(), texts.nrows(), separator)
-    lengths = texts.row_lengths()
-    _, columns = raw.RaggedRange(0, lengths, 1)
-    return _join_segments(texts.values, columns, raw.Maximum(raw.Max(lengths, 0), 0), separator)
 
 
 def _reduce_ragged(texts: Operand, axis: Any, keepdims: bool, separator: str) -> Operand:
@@ -52,8 +31,10 @@ def _reduce_ragged(texts: Operand, axis: Any, keepdims: bool, separator: str) ->
     if axis is None:
         texts = reduce_join(texts.flat_values, separator=separator)
     else:
+        join_dense = partial(raw.ReduceJoin, separator=separator)
+        join_segments = partial(raw.UnsortedSegmentJoin, separator=separator)
         for each in reversed(axes):
-            texts = _join_along(texts, each, separator)
+            texts = tensor_of(along(parts_of(texts), each, join_dense, join_segments))
     for each in axes if keepdims else ():
         texts = raw.ExpandDims(texts, each)
     return texts

@@ -1,6 +1,6 @@
 """Reducing ragged tensors along an axis."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from jtf.core import dtypes as dt
 from jtf.core.emit import Operand, raw
@@ -9,28 +9,31 @@ from jtf.runtime.ragged.structure import expand_dims
 
 REDUCTIONS = ("Sum", "Prod", "Max", "Min", "Mean", "All", "Any")
 
+Reducer = Callable[..., Operand]
 
-def by_segment(op: str, parts: Parts, ids: Operand, count: Operand) -> Parts:
+
+def _by_segment(of_segments: Reducer, parts: Parts, ids: Operand, count: Operand) -> Parts:
     """Combines the rows that share an id, element by element, into rows as long as the longest."""
     if not parts.partitions:
-        return Parts((), getattr(raw, f"UnsortedSegment{op}")(parts.flat, ids, count))
+        return Parts((), of_segments(parts.flat, ids, count))
     lengths = parts.partitions[0].lengths()
     rows = Rows.of_lengths(raw.Maximum(raw.UnsortedSegmentMax(lengths, ids, count), 0))
     starts = gather(rows.splits, ids)
     _, targets = raw.RaggedRange(starts, starts + lengths, 1, Tsplits=rows.dtype)
-    return by_segment(op, parts.values, targets, rows.splits[-1]).within(rows)
+    return _by_segment(of_segments, parts.values, targets, rows.splits[-1]).within(rows)
 
 
-def _along(op: str, parts: Parts, axis: int) -> Parts:
+def along(parts: Parts, axis: int, of_dense: Reducer, of_segments: Reducer) -> Parts:
+    """Reduces one axis, with ops that take the arguments of Sum and UnsortedSegmentSum."""
     if not parts.partitions:
-        return Parts((), getattr(raw, op)(parts.flat, axis))
+        return Parts((), of_dense(parts.flat, axis))
     rows = parts.partitions[0]
     if axis > 1:
-        return _along(op, parts.values, axis - 1).within(rows)
+        return along(parts.values, axis - 1, of_dense, of_segments).within(rows)
     if axis == 1:
-        return by_segment(op, parts.values, rows.ids(), rows.count())
+        return _by_segment(of_segments, parts.values, rows.ids(), rows.count())
     _, columns = raw.RaggedRange(0, rows.lengths(), 1, Tsplits=rows.dtype)
-    return by_segment(op, parts.values, columns, rows.longest())
+    return _by_segment(of_segments, parts.values, columns, rows.longest())
 
 
 def reduce(op: str, parts: Parts, axes: Sequence[int], keep_dims: bool) -> Parts:
@@ -49,7 +52,7 @@ def reduce(op: str, parts: Parts, axes: Sequence[int], keep_dims: bool) -> Parts
         parts = Parts((), getattr(raw, op)(raw.Reshape(parts.flat, [-1]), 0))
     else:
         for axis in sorted(set(axes), reverse=True):
-            parts = _along(op, parts, axis)
+            parts = along(parts, axis, getattr(raw, op), getattr(raw, f"UnsortedSegment{op}"))
     for axis in sorted(set(axes)) if keep_dims else ():
         parts = expand_dims(parts, axis)
     return parts
