@@ -14,9 +14,12 @@ from jtf.compile.bound import Bound
 from jtf.core import dtypes
 from jtf.core.kernels import Runs
 from jtf.core.opdef import Effect
+from jtf.core.packed import PackedStrings
 from jtf.core.resources import STATE_LOCK
 
 Runner: TypeAlias = Callable[[Sequence[Any]], list[Any]]
+
+_CONVERTIBLE = jax.Array | np.generic | PackedStrings
 
 # Multiplying by a number just below one underflows for every subnormal.
 _PROBES = {
@@ -39,7 +42,7 @@ def runs_in_numpy(bound: Bound) -> bool:
 
 def on_host(inputs: Sequence[Any]) -> list[Any]:
     return [
-        x if type(x) is np.ndarray or not isinstance(x, jax.Array | np.generic) else np.asarray(x)
+        x if type(x) is np.ndarray or not isinstance(x, _CONVERTIBLE) else np.asarray(x)
         for x in inputs
     ]
 

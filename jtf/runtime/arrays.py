@@ -1,5 +1,6 @@
 """Python and NumPy values as arrays, by TensorFlow's dtype rules."""
 
+from operator import countOf
 from typing import Any
 
 import numpy as np
@@ -25,7 +26,7 @@ def _from_numpy(array: np.ndarray, dtype: DType | None) -> tuple[np.ndarray, DTy
         return _from_numpy(array[field], dtype or as_dtype(field))
     found = as_dtype(array.dtype)
     if found is dt.string:
-        return _from_python(array.astype(object), dtype or dt.string)
+        return _from_python(array.astype(object, copy=False), dtype or dt.string)
     dtype = dtype or found
     if dtype.numpy.hasobject and array.size:
         raise _mismatch(array, dtype)
@@ -93,10 +94,12 @@ def _holds(wanted: DType, found: DType) -> bool:
 
 
 def _strings(value: Any) -> np.ndarray:
-    items = np.array(value, object)
-    encoded = np.empty(items.size, object)
-    encoded[:] = [_as_bytes(item) for item in items.flat]
-    return encoded.reshape(items.shape)
+    items = np.array(value, object, order="C")
+    flat = items.ravel().tolist()
+    if countOf(map(type, flat), bytes) == len(flat):
+        return items
+    encode = str.encode if countOf(map(type, flat), str) == len(flat) else _as_bytes
+    return np.fromiter(map(encode, flat), object, len(flat)).reshape(items.shape)
 
 
 def _as_bytes(item: Any) -> bytes:

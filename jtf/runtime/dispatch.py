@@ -6,6 +6,9 @@ from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
 from jtf.compile.eager import eager_runner
+from jtf.compile.packing import packing_runner
+from jtf.compile.settings import default_device_type
+from jtf.compile.support import bound_kernel
 from jtf.core import dtypes as dt
 from jtf.core import registry
 from jtf.core.dtypes import DType
@@ -13,7 +16,7 @@ from jtf.core.graph import Attrs, Node, argument
 from jtf.core.resources import Resource, ResourceStore
 from jtf.runtime.placement import placers
 from jtf.runtime.state import state
-from jtf.runtime.tensor import EagerTensor, Tensor
+from jtf.runtime.tensor import EagerTensor, Tensor, eager_tensor
 
 SHARED_RESOURCES = ResourceStore()
 """The resources that have a `shared_name`, outside loaded models and sessions."""
@@ -27,6 +30,13 @@ class Runner(NamedTuple):
 
     run: Callable[[Sequence[Any]], list[Any]]
     dtypes: tuple[DType, ...]
+    run_packed: Callable[[Sequence[Any]], list[Any]] | None
+    """As `run`, but it may take and return packed strings. Only an op with a shortcut has it."""
+
+    @classmethod
+    def of(cls, node: Node) -> "Runner":
+        run = eager_runner(node)
+        return cls(run, node.dtypes, packing_runner(bound_kernel(node, default_device_type()), run))
 
 
 runners: dict[Any, Any] = {}
@@ -65,11 +75,11 @@ def runner_for(op: str, attrs: Attrs, own: Resource | None = None) -> Runner:
     cache = node.functions[0].derived if node.functions else runners
     if own is None and is_reusable(op, attrs):
         if key not in cache:
-            cache[key] = Runner(eager_runner(node), node.dtypes)
+            cache[key] = Runner.of(node)
         return cache[key]
     if node.own is not None and node.dtypes == (dt.resource,):
         handle_makers.setdefault(node.own, (op, attrs))
-    return Runner(eager_runner(node), node.dtypes)
+    return Runner.of(node)
 
 
 def lone_node(op: str, attrs: Attrs, own: Resource | None) -> Node:
@@ -103,7 +113,9 @@ def execute(
         return state.graph.add(op, inputs, attrs, name or op, own)
     if placers and (placed := placers[0].execute(op, inputs, attrs, own)) is not None:
         return placed
-    run, dtypes = runner_for(op, attrs, own)
+    run, dtypes, run_packed = runner_for(op, attrs, own)
+    if run_packed and all(isinstance(tensor, EagerTensor) for tensor in inputs):
+        return [*map(eager_tensor, run_packed([tensor.packed() for tensor in inputs]), dtypes)]
     return [*map(EagerTensor, run(arrays_of(inputs)), dtypes)]
 
 

@@ -12,6 +12,7 @@ from jtf.core import registry
 from jtf.core.dtypes import DType
 from jtf.core.errors import InvalidArgumentError
 from jtf.core.opdef import REQUIRED, Arg, AttrDef, OpDef
+from jtf.core.packed import FEWEST_PACKED, shortcuts
 from jtf.runtime import dispatch
 from jtf.runtime.arrays import to_array
 from jtf.runtime.composite import CompositeTensor
@@ -31,6 +32,7 @@ def raw_op(op: str) -> Callable[..., Any]:
         raise AttributeError(f"jtf lacks the op {op}; add it with jtf.kernels.register_op")
     binder = _Binder(registry.definition(op))
     runners, single = dispatch.runners, binder.has_one_output
+    may_pack = op in shortcuts and _has_strings(binder.defined)
 
     def call(*args: Any, name: str | None = None, **kwargs: Any) -> Any:
         # The short way, for eager tensors and Python numbers of kinds that this op has met before.
@@ -40,7 +42,7 @@ def raw_op(op: str) -> Callable[..., Any]:
         arrays = []
         has_scalars = False
         for arg in args:
-            if type(arg) is EagerTensor:
+            if type(arg) is EagerTensor and not (may_pack and _is_large(arg)):
                 kinds.append(arg.dtype)
                 arrays.append(arg.array)
             elif type(arg) in _SCALARS:
@@ -69,6 +71,15 @@ def raw_op(op: str) -> Callable[..., Any]:
     call.__name__ = call.__qualname__ = op
     call.__doc__ = binder.defined.doc
     return call
+
+
+def _has_strings(defined: OpDef) -> bool:
+    """Whether the op works on strings, or looks them up."""
+    return any(arg.dtype in (dt.string, dt.resource) for arg in (*defined.inputs, *defined.outputs))
+
+
+def _is_large(tensor: EagerTensor) -> bool:
+    return getattr(tensor.array, "size", 0) >= FEWEST_PACKED
 
 
 def _new_scalar(value: Any, dtype: DType) -> np.ndarray:
@@ -131,7 +142,7 @@ class _Binder:
         # A large int chooses int64 by its value, which the key does not hold.
         by_value = any(dtype is dt.int64 and abs(args[i]) >= 2**31 for i, dtype in scalars)
         if not by_value and dispatch.is_reusable(self.op, attrs):
-            run, dtypes = dispatch.runner_for(self.op, attrs)
+            run, dtypes, _ = dispatch.runner_for(self.op, attrs)
             dispatch.runners[key] = run, dtypes, scalars
 
     def _bind(self, args: Sequence[Any], kwargs: dict[str, Any]) -> dict[str, Any]:

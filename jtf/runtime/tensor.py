@@ -7,8 +7,9 @@ from typing import Any, TypeAlias
 import jax
 import numpy as np
 
-from jtf.core.dtypes import DType
+from jtf.core.dtypes import DType, string
 from jtf.core.errors import OpError
+from jtf.core.packed import FEWEST_PACKED, PackedStrings
 from jtf.core.shapes import TensorShape
 from jtf.runtime.display import array_summary
 from jtf.runtime.operators import Operators
@@ -68,6 +69,12 @@ class EagerTensor(Tensor):
         return f"{LOCAL_TASK}/device:{_DEVICE_TYPES[device.platform]}:{device.id}"
 
     backing_device = device
+
+    def packed(self) -> Any:
+        """The value for an op's shortcut. Many strings are packed once, however often used."""
+        if self.dtype is not string or self.array.size < FEWEST_PACKED:
+            return self.array
+        return vars(self).setdefault("_packed", PackedStrings(self.array))
 
     def known_value(self) -> Any:
         return np.asarray(self.array) if self.dtype.is_numpy_compatible else self.array
@@ -146,3 +153,30 @@ class EagerTensor(Tensor):
         except (ValueError, OpError):  # A handle has no values to summarise.
             return None
         return array_summary(f"{name}: {self.dtype.name}{list(array.shape)}", array)
+
+
+class TextTensor(EagerTensor):
+    """Packed strings, which become Python objects only when `array` is read."""
+
+    def __init__(self, packed: PackedStrings, dtype: DType) -> None:
+        self._packed = packed
+        self.dtype = dtype
+
+    @property
+    def array(self) -> np.ndarray:
+        return self._packed.objects
+
+    @property
+    def shape(self) -> TensorShape:
+        return TensorShape(self._packed.shape)
+
+    @property
+    def device(self) -> str:
+        return f"{LOCAL_TASK}/device:CPU:0"
+
+    def packed(self) -> PackedStrings:
+        return self._packed
+
+
+def eager_tensor(value: Any, dtype: DType) -> EagerTensor:
+    return (TextTensor if type(value) is PackedStrings else EagerTensor)(value, dtype)

@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from jtf.core.errors import OutOfRangeError
+from jtf.core.packed import takes_packed
 from jtf.core.resources import FileAccess
 from jtf.ops.common import require_rank
 from jtf.ops.declare import (
@@ -76,6 +77,9 @@ def size(table: Table) -> Array:
     _require_table(table)
     with table.lock:
         return np.array(len(table), np.int64)
+
+
+takes_packed("LookupTableFind", "LookupTableFindV2", position=1)
 
 
 def _exported_shapes(handle: Fact) -> tuple[TensorShape, TensorShape]:

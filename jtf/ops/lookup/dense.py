@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from jtf.core.errors import InternalError
+from jtf.core.packed import unpacked
 from jtf.ops.declare import Array, DType, require
 from jtf.ops.lookup.tables import Table
 from jtf.ops.strings.hashing import MASK, murmur_hash
@@ -73,7 +74,7 @@ class DenseTable(Table):
             self._buckets[slot] = self._deleted
 
     def find(self, keys: Array, default: Array) -> np.ndarray:
-        self._require_usable(keys)
+        self._require_usable(unpacked(keys))
         return super().find(keys, default)
 
     def insert(self, keys: Array, values: Array) -> None:

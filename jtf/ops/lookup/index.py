@@ -1,6 +1,9 @@
-"""Finds many integer keys at once, with no Python work for each."""
+"""Finds many keys at once, with no Python work for each."""
 
 import numpy as np
+
+from jtf.core.packed import PackedStrings
+from jtf.ops.strings.packed.common import compute
 
 ABSENT = -1
 _GOLDEN_RATIO = np.uint64(0x9E3779B97F4A7C15)
@@ -38,3 +41,14 @@ class IntegerIndex:
             goes_on = (found != ABSENT) & (self._keys[places] != keys[pending])
             pending, places = pending[goes_on], places[goes_on]
         return slots
+
+
+class StringIndex:
+    """A fixed map from distinct strings to slots. Each search hashes them all again."""
+
+    def __init__(self, keys: np.ndarray, slots: np.ndarray) -> None:
+        self._keys, self._slots = PackedStrings(keys), np.append(slots, ABSENT)
+
+    def find(self, keys: PackedStrings) -> np.ndarray:
+        places = compute("index_in", keys.arrow, value_set=self._keys.arrow)
+        return self._slots.take(places.fill_null(ABSENT).to_numpy())

@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 
 from jtf.core.errors import AbortedError, FailedPreconditionError, UnimplementedError
+from jtf.core.packed import PackedStrings, unpacked
 from jtf.core.resources import Resource
 from jtf.ops.declare import Array, DType, check, dt, require
-from jtf.ops.lookup.index import ABSENT, IntegerIndex
+from jtf.ops.lookup.index import ABSENT, IntegerIndex, StringIndex
 
 _FEWEST_FOR_INDEX = 256
 _INDEX_COST_IN_LOOKUPS = 2
@@ -46,6 +47,7 @@ class Table(Resource):
 
     def _keys_changed(self) -> None:
         self._index: IntegerIndex | None = None
+        self._strings: StringIndex | None = None
         self._lookups = 0
 
     def _batch_shape(self, keys: Array) -> tuple[int, ...]:
@@ -84,7 +86,10 @@ class Table(Resource):
                 self._index = IntegerIndex(*self._stored())
             if self._index:
                 return self._index.find(keys.ravel())
-        listed = self._listed(keys)
+        if isinstance(keys, PackedStrings) and not self.key_shape and keys.size >= len(self):
+            self._strings = self._strings or StringIndex(*self._stored())
+            return self._strings.find(keys)
+        listed = self._listed(unpacked(keys))
         return np.fromiter(map(self._slots.get, listed, repeat(ABSENT)), np.intp, len(listed))
 
     def find(self, keys: Array, default: Array) -> np.ndarray:

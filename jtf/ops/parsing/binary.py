@@ -7,6 +7,7 @@ from google.protobuf.message import DecodeError
 
 from jtf import proto
 from jtf.core.errors import DataLossError, InvalidArgumentError, ResourceExhaustedError
+from jtf.core.packed import PackedStrings, shortcut, suits
 from jtf.formats.tensors import decode_dtype, decode_tensor, encode_tensor
 from jtf.ops.declare import (
     ANY,
@@ -25,6 +26,7 @@ from jtf.ops.declare import (
     types,
 )
 from jtf.ops.strings.common import Fact, items, same_shape, scalar, scalar_shape, strings
+from jtf.ops.strings.packed.common import compute
 
 MAX_DECOMPRESSED_BYTES = 2 << 30
 """The most that one call of DecodeCompressed produces."""
@@ -34,7 +36,7 @@ _WINDOW_BITS = {"ZLIB": zlib.MAX_WBITS, "GZIP": zlib.MAX_WBITS + 16}
 
 
 def _numbers(
-    joined: bytes, shape: tuple[int, ...], width: int, dtype: DType, little_endian: bool
+    joined: Array, shape: tuple[int, ...], width: int, dtype: DType, little_endian: bool
 ) -> np.ndarray:
     require(
         width % dtype.size == 0,
@@ -56,6 +58,13 @@ def decode_raw(texts: Array, *, out_type: DType, little_endian: bool = True) -> 
     return _numbers(b"".join(rows), texts.shape, max(widths, default=0), out_type, little_endian)
 
 
+@shortcut("DecodeRaw")
+def _decode_packed_raw(texts: PackedStrings, *, out_type: DType, little_endian: bool) -> Array:
+    width = int(texts.splits[1])
+    suits((texts.lengths() == width).all())
+    return _numbers(texts.data, texts.shape, width, out_type, little_endian)
+
+
 def _padded_shape(texts: Fact, length: Fact, *, out_type: DType) -> TensorShape:
     is_known = length.value is not None and length.value.ndim == 0 and length.value > 0
     return texts.shape + TensorShape([length.value // out_type.size if is_known else None])
@@ -71,6 +80,17 @@ def decode_padded_raw(
     return _numbers(
         texts.astype(f"S{width}").tobytes(), texts.shape, width, out_type, little_endian
     )
+
+
+@shortcut("DecodePaddedRaw")
+def _decode_packed_padded_raw(
+    texts: PackedStrings, fixed_length: Array, *, out_type: DType, little_endian: bool
+) -> Array:
+    suits(fixed_length.ndim == 0 and fixed_length > 0)
+    width = fixed_length.item()
+    cut = PackedStrings(compute("binary_slice", texts.arrow, start=0, stop=width))
+    padded = PackedStrings(compute("ascii_rpad", cut.text, width=width, padding="\0"))
+    return _numbers(padded.data, texts.shape, width, out_type, little_endian)
 
 
 def _inflate(data: bytes, kind: str, limit: int) -> bytes:

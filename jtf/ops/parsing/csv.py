@@ -101,6 +101,17 @@ def decode_csv(
     select_cols: Sequence[int] = (),
 ) -> list[Array]:
     """One tensor for each column. A column whose default is empty is required."""
+    require_options(defaults, field_delim, select_cols)
+    columns = _columns(items(records), len(defaults), select_cols, field_delim, use_quote_delim)
+    return [
+        parse_column(texts, number, dtype, default, na_value).reshape(records.shape)
+        for number, (texts, dtype, default) in enumerate(zip(columns, OUT_TYPE, defaults))
+    ]
+
+
+def require_options(
+    defaults: Sequence[Array], field_delim: bytes, select_cols: Sequence[int]
+) -> None:
     require(defaults, "record_defaults must list at least one column")
     require(len(field_delim) == 1, f"field_delim must be one byte, not {field_delim!r}")
     require(len(select_cols) in (0, len(defaults)), "each of select_cols needs one default")
@@ -110,8 +121,3 @@ def decode_csv(
     )
     for default in defaults:
         _require_default(default.shape)
-    columns = _columns(items(records), len(defaults), select_cols, field_delim, use_quote_delim)
-    return [
-        parse_column(texts, number, dtype, default, na_value).reshape(records.shape)
-        for number, (texts, dtype, default) in enumerate(zip(columns, OUT_TYPE, defaults))
-    ]

@@ -1,11 +1,12 @@
 """Ops that parse Examples into dense, sparse and ragged tensors."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from jtf.core.packed import takes_packed
 from jtf.ops.declare import (
     HOST,
     INDEX,
@@ -20,7 +21,7 @@ from jtf.ops.declare import (
     types,
 )
 from jtf.ops.parsing import features
-from jtf.ops.parsing.features import Column
+from jtf.ops.parsing.features import Column, Serialised
 from jtf.ops.ragged.partitions import splits_of
 from jtf.ops.strings.common import (
     VECTOR,
@@ -50,7 +51,7 @@ class Wanted(NamedTuple):
 
     def select(
         self, records: Array, section: str, skips_empty: bool = False
-    ) -> dict[bytes, list[Any]]:
+    ) -> Mapping[bytes, Serialised]:
         require(records.ndim <= 1, "serialized must be a scalar or a vector")
         require(
             len(self.sparse_keys) == len(self.sparse_types)
@@ -61,7 +62,7 @@ class Wanted(NamedTuple):
         keys = [*self.sparse_keys, *self.dense_keys, *self.ragged_keys]
         require(len(set(keys)) == len(keys), "a feature is asked for twice")
         skipping = (self.dense_keys if records.ndim else keys) if skips_empty else ()
-        return features.select(items(records), keys, section, skipping)
+        return features.select(records, keys, section, skipping)
 
 
 def transposed(rows: Sequence[Sequence[Any]], width: int) -> Groups:
@@ -91,6 +92,8 @@ def padded(column: Column, filler: Any) -> np.ndarray:
 
 
 def require_lengths(lengths: Array, size: int, key: bytes) -> None:
+    if (lengths == size).all():
+        return
     check(
         lengths == size,
         lambda found: f"feature {key!r} has {found} values, but its shape needs {size}",
@@ -111,7 +114,7 @@ def _variable_length(column: Column, key: bytes, shape: TensorShape, padding: Ar
 
 
 def _dense(
-    found: list[Any],
+    found: Serialised,
     key: bytes,
     dtype: DType,
     shape: TensorShape,
@@ -125,20 +128,20 @@ def _dense(
         not default.size or list(default.shape) == dims,
         f"the default of feature {key!r} has shape {list(default.shape)}, not {dims}",
     )
-    is_whole = all(found)
-    rows = range(len(found)) if is_whole else [at for at, x in enumerate(found) if x is not None]
-    values, lengths = features.column(found if is_whole else [found[at] for at in rows], key, dtype)
-    require_lengths(lengths, math.prod(dims), key)
-    values = values.reshape(len(rows), *dims)
-    if len(rows) == len(found):
+    values, lengths = features.column(found, key, dtype)
+    is_present = features.presence(found)
+    given = lengths if is_present is None else lengths[is_present]
+    require_lengths(given, math.prod(dims), key)
+    values = values.reshape(len(given), *dims)
+    if is_present is None:
         return values
     require(
         default.size,
         f"feature {key!r} ({dtype.name}) is required but could not be found",
         "give it a default value",
     )
-    filled = np.broadcast_to(default, (len(found), *dims)).copy()
-    filled[rows] = values
+    filled = np.broadcast_to(default, (len(lengths), *dims)).copy()
+    filled[is_present] = values
     return filled
 
 
@@ -283,4 +286,5 @@ def parse_single_example(
     return parse_features(record, wanted, defaults)[:4]
 
 
+takes_packed("ParseExample", "ParseExampleV2")
 no_gradient("ParseExample", "ParseExampleV2", "ParseSingleExample")

@@ -7,10 +7,10 @@ one ends.
 """
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cache
 from itertools import compress, repeat
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
@@ -18,8 +18,10 @@ from google.protobuf.message import DecodeError
 from google.protobuf.unknown_fields import UnknownFieldSet
 
 from jtf.core.errors import InvalidArgumentError
-from jtf.ops.declare import DType, dt
-from jtf.ops.strings.common import lengths_of, strings
+from jtf.core.packed import PackedStrings, unpacked
+from jtf.ops.declare import Array, DType, dt
+from jtf.ops.parsing import wire
+from jtf.ops.strings.common import items, lengths_of, strings
 
 # The fields of each message, numbered from 1: a message merges, and anything else repeats.
 _VIEWS = {
@@ -39,10 +41,14 @@ _END_VALUES = {
 }
 
 
+Serialised: TypeAlias = list[Any] | wire.Messages
+"""A message for each row. In a list, one that is absent is None."""
+
+
 class Column(NamedTuple):
     """The values of one feature in every row."""
 
-    values: np.ndarray
+    values: Array
     lengths: np.ndarray
 
 
@@ -95,12 +101,15 @@ def _end_of_feature(dtype: DType) -> bytes:
 
 
 def select(
-    records: Sequence[bytes], keys: Sequence[bytes], section: str, skipping_empty: Sequence[bytes]
-) -> dict[bytes, list[Any]]:
+    batch: Array, keys: Sequence[bytes], section: str, skipping_empty: Sequence[bytes]
+) -> Mapping[bytes, Serialised]:
     """For each key, its serialised value in each record, or None. The last of a key counts.
 
     For the keys in `skipping_empty`, a Feature of no kind is as good as absent.
     """
+    if isinstance(batch, PackedStrings) and batch.size >= wire.FEWEST_RECORDS:
+        return wire.select(batch, keys, section, skipping_empty)
+    records = items(unpacked(batch))
     record = _parse("Record", _end_of_record(section).join(records))
     entries = getattr(record, section).entries
     _require_known(getattr(record, section), entries)
@@ -138,9 +147,18 @@ def _values(data: bytes, key: bytes, dtype: DType) -> np.ndarray:
     return strings(values[:]) if dtype is dt.string else np.array(values, _END_VALUES[dtype].dtype)
 
 
-def column(features: Sequence[bytes | None], key: bytes, dtype: DType) -> Column:
+def presence(found: Serialised) -> np.ndarray | None:
+    """Which rows have the message, or None if they all do."""
+    if isinstance(found, wire.Messages):
+        return found.is_present
+    return np.array([x is not None for x in found]) if None in found else None
+
+
+def column(features: Serialised, key: bytes, dtype: DType) -> Column:
     """Decodes serialised Features. A missing one has no values."""
-    present: Sequence[Any] = features if all(features) else [x or b"" for x in features]
+    if isinstance(features, wire.Messages):
+        return Column(*wire.column(features, dtype))
+    present = features if all(features) else [x or b"" for x in features]
     if len(present) == 1:
         values = _values(present[0], key, dtype)
         return Column(values.view(dtype.numpy), np.array([len(values)], np.int64))
@@ -156,7 +174,9 @@ def column(features: Sequence[bytes | None], key: bytes, dtype: DType) -> Column
     return Column(np.concatenate(rows).view(dtype.numpy), lengths_of(rows))
 
 
-def steps(feature_lists: Sequence[bytes | None]) -> tuple[list[bytes], np.ndarray]:
+def steps(feature_lists: Serialised) -> tuple[Serialised, np.ndarray]:
     """The serialised Features of all the FeatureLists, and how many each list has."""
+    if isinstance(feature_lists, wire.Messages):
+        return wire.steps(feature_lists)
     rows = [_parse("Strings", listed or b"").values[:] for listed in feature_lists]
     return [step for row in rows for step in row], lengths_of(rows)

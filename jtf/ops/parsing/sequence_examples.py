@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from jtf.core.packed import takes_packed
 from jtf.ops.declare import HOST, INDEX, Array, DType, TensorShape, dt, no_gradient, op, require
 from jtf.ops.parsing import features
 from jtf.ops.parsing.examples import (
@@ -67,7 +68,7 @@ def _parse_lists(records: Array, wanted: Wanted, may_be_missing: Container[bytes
     for key, dtype, shape in zip(wanted.dense_keys, wanted.dense_types, wanted.dense_shapes):
         require(shape.is_fully_defined(), f"the shape of feature list {key!r} must be known")
         require(
-            key in may_be_missing or None not in found[key],
+            key in may_be_missing or features.presence(found[key]) is None,
             f"feature list {key!r} is required but could not be found",
             "pass allow_missing=True to treat it as empty",
         )
@@ -266,4 +267,5 @@ def parse_single_sequence_example(
     return _parse_context(record, context, defaults)[:4] + parsed[:4]
 
 
+takes_packed("ParseSequenceExample", "ParseSequenceExampleV2")
 no_gradient("ParseSequenceExample", "ParseSequenceExampleV2", "ParseSingleSequenceExample")

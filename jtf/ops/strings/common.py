@@ -8,7 +8,6 @@ import numpy as np
 
 from jtf.ops.common import require_rank
 from jtf.ops.declare import Array, TensorShape, require
-from jtf.ops.ragged.partitions import splits_of
 
 Fact: TypeAlias = Any
 """What is known of an input while tracing: a `shape`, and a `value` or None."""
@@ -42,19 +41,12 @@ def rows_of(flat: Any, splits: np.ndarray) -> list[Any]:
     return [flat[start:stop] for start, stop in itertools.pairwise(splits.tolist())]
 
 
-def require_splits(splits: Array, size: int, name: str) -> None:
-    require(
-        splits.size and splits[0] == 0 and splits[-1] == size and (splits[1:] >= splits[:-1]).all(),
-        f"{name} must rise from 0 to the number of values, {size}",
-    )
-
-
 def row_indices(lengths: np.ndarray) -> np.ndarray:
     """The [row, column] of each value in rows of these lengths."""
-    splits = splits_of(lengths)
-    indices = np.empty((splits[-1], 2), np.int64)
-    indices[:, 0] = np.arange(len(lengths)).repeat(lengths)
-    indices[:, 1] = np.arange(splits[-1]) - splits[:-1].repeat(lengths)
+    firsts = np.empty((len(lengths), 2), np.int64)
+    firsts[:, 0], firsts[:, 1] = np.arange(len(lengths)), lengths - lengths.cumsum()
+    indices = firsts.repeat(lengths, axis=0)
+    indices[:, 1] += np.arange(len(indices))
     return indices
 
 

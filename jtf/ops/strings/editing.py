@@ -1,10 +1,11 @@
 """Ops that measure, cut or change each string on its own."""
 
 import binascii
+import contextlib
 import string
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from operator import itemgetter
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -37,9 +38,9 @@ _NEWER_LOWER = {0x1C89: 0x1C8A, 0xA7CB: 0x264, 0xA7CC: 0xA7CD, 0xA7DA: 0xA7DB, 0
     capital: capital + 0x20 for capital in range(0x10D50, 0x10D66)
 }
 _NEWER_UPPER = {small: capital for capital, small in _NEWER_LOWER.items()}
-_TO_WEB_SAFE = bytes.maketrans(b"+/", b"-_")
-_FROM_WEB_SAFE = bytes.maketrans(b"-_", b"+/")
-_BASE64 = (string.ascii_letters + string.digits + "-_").encode()
+TO_WEB_SAFE = bytes.maketrans(b"+/", b"-_")
+FROM_WEB_SAFE = bytes.maketrans(b"-_", b"+/")
+BASE64 = (string.ascii_letters + string.digits + "-_").encode()
 
 
 @op("StringStrip(input: string) -> output: string", runs=HOST, infer_shapes=same_shape)
@@ -73,7 +74,7 @@ def change_case(
     return map_strings(change, texts)
 
 
-def _starts_character(joined: bytes) -> np.ndarray:
+def _starts_character(joined: Any) -> np.ndarray:
     return np.frombuffer(joined, np.int8) >= -0x40
 
 
@@ -104,11 +105,30 @@ def _check_position(pos: Array, sizes: Array) -> None:
     check((pos >= -sizes) & (pos <= sizes), "pos {} is outside a string of length {}", pos, sizes)
 
 
-def _same_bytes_of_each(texts: Array, pos: int, count: int) -> Array:
-    if pos:
-        _check_position(pos, map_strings(len, texts, np.int64))
+def _same_part_of_each(texts: Sequence[Any], pos: int, count: int) -> Iterator[Any]:
+    if pos and min(map(len, texts), default=abs(pos)) < abs(pos):
+        _check_position(pos, lengths_of(texts))
     reaches_end = count < 0 or pos < 0 <= pos + count
-    return map_strings(itemgetter(slice(pos, None if reaches_end else pos + count)), texts)
+    return map(itemgetter(slice(pos, None if reaches_end else pos + count)), texts)
+
+
+def substring_bounds(
+    joined: Any, bounds: Array, pos: Array, count: Array, unit: str
+) -> tuple[Array, Array]:
+    """Where each substring starts and stops in a buffer that holds all the strings."""
+    count = count.astype(np.int64)
+    if unit == "UTF8_CHAR":
+        check((pos >= 0) | (count >= 0), "pos {} and len {} cannot both be negative", pos, count)
+        is_start = np.append(_starts_character(joined), True)
+        is_start[bounds] = True
+        offsets = np.flatnonzero(is_start)
+        bounds = offsets.searchsorted(bounds)
+    sizes = bounds[1:] - bounds[:-1]
+    _check_position(pos, sizes)
+    starts = np.where(pos < 0, bounds[1:], bounds[:-1]) + pos
+    count = np.where(count < 0, sizes if unit == "BYTE" else 0, count)
+    stops = starts + np.minimum(count, bounds[1:] - starts)
+    return (starts, stops) if unit == "BYTE" else (offsets[starts], offsets[stops])
 
 
 @op("Substr(input: string, pos: T, len: T) -> output: string", runs=HOST, T=INDEX,
@@ -117,27 +137,21 @@ def substr(texts: Array, pos: Array, count: Array, *, unit: Unit = "BYTE") -> Ar
     """A negative `pos` counts from the end. A negative `len` takes all bytes, or no characters."""
     require(pos.shape == count.shape, "pos and len must have the same shape")
     require(pos.size, "pos and len must not be empty")
-    if unit == "BYTE" and pos.ndim == 0:
-        return _same_bytes_of_each(texts, pos.item(), count.item())
+    if pos.ndim == 0:
+        flat, start, size = items(texts), pos.item(), count.item()
+        if unit == "BYTE":
+            return strings(_same_part_of_each(flat, start, size), texts.shape)
+        if size >= 0:
+            with contextlib.suppress(UnicodeDecodeError):
+                parts = _same_part_of_each([*map(bytes.decode, flat)], start, size)
+                return strings(map(str.encode, parts), texts.shape)
     broadcasts = pos.ndim > 0 and pos.shape != texts.shape
     texts, pos, count = np.broadcast_arrays(texts, pos, count)
     if broadcasts and texts.ndim > 2:
         raise UnimplementedError.because(f"Substr cannot broadcast {texts.ndim} dimensions")
-    flat, pos, count = items(texts), pos.ravel(), count.ravel().astype(np.int64)
+    flat = items(texts)
     joined, bounds = b"".join(flat), splits_of(lengths_of(flat))
-    if unit == "UTF8_CHAR":
-        check((pos >= 0) | (count >= 0), "pos {} and len {} cannot both be negative", pos, count)
-        is_start = np.append(_starts_character(joined), True)
-        is_start[bounds] = True
-        offsets = np.flatnonzero(is_start)
-        bounds = offsets.searchsorted(bounds)
-    sizes = np.diff(bounds)
-    _check_position(pos, sizes)
-    starts = np.where(pos < 0, bounds[1:], bounds[:-1]) + pos
-    count = np.where(count < 0, sizes if unit == "BYTE" else 0, count)
-    stops = starts + np.minimum(count, bounds[1:] - starts)
-    if unit == "UTF8_CHAR":
-        starts, stops = offsets[starts], offsets[stops]
+    starts, stops = substring_bounds(joined, bounds, pos.ravel(), count.ravel(), unit)
     return strings([joined[a:b] for a, b in zip(starts.tolist(), stops.tolist())], texts.shape)
 
 
@@ -146,18 +160,18 @@ def encode_base64(texts: Array, *, pad: bool = False) -> Array:
     """Uses the web-safe alphabet, with - and _."""
     dropped = b"\n" if pad else b"\n="
     encoded = map(binascii.b2a_base64, items(texts))
-    return strings([text.translate(_TO_WEB_SAFE, dropped) for text in encoded], texts.shape)
+    return strings([text.translate(TO_WEB_SAFE, dropped) for text in encoded], texts.shape)
 
 
 @op("DecodeBase64(input: string) -> output: string", runs=HOST, infer_shapes=same_shape)
 def decode_base64(texts: Array) -> Array:
     bare = [t if len(t) % 4 else t.removesuffix(b"=").removesuffix(b"=") for t in texts.flat]
     require(
-        not b"".join(bare).translate(None, _BASE64) and not (lengths_of(bare) % 4 == 1).any(),
+        not b"".join(bare).translate(None, BASE64) and not (lengths_of(bare) % 4 == 1).any(),
         "a string is not web-safe base64",
         "use - and _ in place of + and /, and pad fully or not at all",
     )
-    padded = b"==,".join([*bare, b""]).translate(_FROM_WEB_SAFE).split(b",")[:-1]
+    padded = b"==,".join([*bare, b""]).translate(FROM_WEB_SAFE).split(b",")[:-1]
     return strings(map(binascii.a2b_base64, padded), texts.shape)
 
 

@@ -11,15 +11,18 @@ from typing import Any
 import numpy as np
 from farmhash import fingerprint64
 
+from jtf.core.packed import FEWEST_PACKED, PackedStrings, shortcut, takes_packed, unpacked
 from jtf.ops.declare import ANY, HOST, Array, DType, TensorShape, dt, no_gradient, op, require
 from jtf.ops.strings.common import Fact, expect_rank, map_strings, same_shape, scalar
+from jtf.ops.strings.packed.hashing import Block, by_blocks, farm_hashes
 
 MASK = 2**64 - 1
 _MURMUR_SEED = 0xDECAFCAFFE
 _MURMUR_FACTOR = 0xC6A4A7935BD1E995
 _SIP_STATE = np.frombuffer(b"somepseudorandomlygeneratedbytes", ">u8").tolist()
 _FEWEST_FOR_ARRAYS = 16
-_MOST_IN_CACHE = 8192
+_FEWEST_FOR_FARM_ARRAYS = 1000
+_LOW_BYTES = np.array([2 ** (8 * count) - 1 for count in range(8)], np.uint64)
 
 WordHash = Callable[[Sequence[Any], Any], Any]
 """Takes little-endian words, of which the last is partial or empty, and the length in bytes."""
@@ -61,21 +64,25 @@ def _hash_one(function: WordHash, text: bytes) -> int:
     return function(words, len(text))
 
 
-def _hash_each(function: WordHash, texts: Array) -> np.ndarray:
-    flat = texts.ravel()
-    lengths = map_strings(len, flat, np.uint64)
-    counts = lengths // 8 + 1
-    hashes = np.empty(len(flat), np.uint64)
-    for count in np.flatnonzero(np.bincount(counts.view(np.int64))).tolist():
-        alike = np.flatnonzero(counts == count)
-        if len(alike) < _FEWEST_FOR_ARRAYS:
-            hashes[alike] = [_hash_one(function, text) for text in flat[alike]]
+def _hash_block(function: WordHash, block: Block) -> np.ndarray:
+    counts = (block.lengths >> 3) + 1
+    hashes = np.empty(len(counts), np.uint64)
+    for count in np.flatnonzero(np.bincount(counts)).tolist():
+        rows = np.flatnonzero(counts == count)
+        if len(rows) < _FEWEST_FOR_ARRAYS:
+            hashes[rows] = [_hash_one(function, text) for text in block.texts(rows)]
             continue
-        for start in range(0, len(alike), _MOST_IN_CACHE):
-            rows = alike[start : start + _MOST_IN_CACHE]
-            words = flat[rows].astype(f"S{8 * count}").view("<u8").reshape(-1, count)
-            hashes[rows] = function(list(words.T), lengths[rows])
-    return hashes.reshape(texts.shape)
+        starts, lengths = block.starts[rows], block.lengths[rows]
+        words = [block.load(starts, at) for at in range(0, 8 * count, 8)]
+        words[-1] &= _LOW_BYTES[lengths & 7]
+        hashes[rows] = function(words, lengths.view(np.uint64))
+    return hashes
+
+
+def _hash_each(function: WordHash, texts: Array) -> np.ndarray:
+    if texts.size < _FEWEST_FOR_ARRAYS:
+        return map_strings(partial(_hash_one, function), texts, np.uint64)
+    return by_blocks(partial(_hash_block, function), texts)
 
 
 def murmur_hash(text: bytes) -> int:
@@ -88,7 +95,9 @@ def strong_hash(key: Sequence[int], text: bytes) -> int:
 
 def fingerprints(texts: Array) -> np.ndarray:
     """`fingerprint64` of each string, as uint64."""
-    return map_strings(fingerprint64, texts, np.uint64)
+    if isinstance(texts, PackedStrings) and texts.size >= _FEWEST_FOR_FARM_ARRAYS:
+        return by_blocks(farm_hashes, texts)
+    return map_strings(fingerprint64, unpacked(texts), np.uint64)
 
 
 def strong_hashes(key: Sequence[int], texts: Array) -> np.ndarray:
@@ -98,7 +107,13 @@ def strong_hashes(key: Sequence[int], texts: Array) -> np.ndarray:
 
 def _buckets(hashes: np.ndarray, count: int) -> np.ndarray:
     require(count >= 1, f"num_buckets must be at least 1, not {count}")
-    return np.asarray(hashes % np.uint64(count)).view(np.int64)
+    divisor = np.uint64(count)
+    if hashes.size < FEWEST_PACKED:
+        return np.asarray(hashes % divisor).view(np.int64)
+    # NumPy divides by a scalar several times faster than it takes the remainder.
+    multiples = hashes // divisor
+    multiples *= divisor
+    return np.subtract(hashes, multiples, out=multiples).view(np.int64)
 
 
 @op("StringToHashBucket(string_tensor: string) -> output: int64", runs=HOST,
@@ -107,6 +122,7 @@ def to_hash_bucket(texts: Array, *, num_buckets: int) -> Array:
     return _buckets(_hash_each(_murmur, texts), num_buckets)
 
 
+@shortcut("StringToHashBucketFast", longest=48)
 @op("StringToHashBucketFast(input: string) -> output: int64", runs=HOST, infer_shapes=same_shape)
 def to_hash_bucket_fast(texts: Array, *, num_buckets: int) -> Array:
     return _buckets(fingerprints(texts), num_buckets)
@@ -138,4 +154,5 @@ def fingerprint(data: Array, method: Array, *, T: DType) -> Array:
     return values.reshape(-1, 1).view(np.uint8)
 
 
+takes_packed("StringToHashBucket", "StringToHashBucketStrong")
 no_gradient("StringToHashBucket", "StringToHashBucketFast", "StringToHashBucketStrong")

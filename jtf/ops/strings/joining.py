@@ -2,6 +2,8 @@
 
 import math
 from collections.abc import Sequence
+from itertools import dropwhile, pairwise
+from operator import not_
 from typing import Any
 
 import numpy as np
@@ -19,14 +21,13 @@ from jtf.ops.declare import (
     op,
     require,
 )
-from jtf.ops.ragged.partitions import splits_of
+from jtf.ops.ragged.partitions import checked_lengths, ranges, splits_of
 from jtf.ops.strings.common import (
     SCALAR,
     VECTOR,
     Fact,
     expect_rank,
     items,
-    require_splits,
     rows_of,
     scalar,
     strings,
@@ -48,8 +49,8 @@ def join(inputs: Sequence[Array], *, separator: bytes = b"") -> Array:
     shapes = {part.shape for part in inputs if part.ndim} or {()}
     require(len(shapes) == 1, f"the inputs have different shapes: {sorted(shapes)}")
     (shape,) = shapes
-    columns: list[Any] = [np.broadcast_to(part, shape).flat for part in inputs] or [[b""]]
-    return strings(map(separator.join, zip(*columns)), shape)
+    columns: list[Any] = [items(x) if x.ndim else [x.item()] * math.prod(shape) for x in inputs]
+    return strings(map(separator.join, zip(*columns or [[b""]])), shape)
 
 
 def _join_rows(matrix: np.ndarray, separator: bytes) -> np.ndarray:
@@ -81,17 +82,24 @@ def _reduce_join_shape(texts: Fact, axes: Fact, *, keep_dims: bool) -> TensorSha
     return TensorShape(_reduced_dims(texts.shape.dims, _reduced_axes(axes.value, rank), keep_dims))
 
 
+def reduced_layout(
+    dims: tuple[int, ...], axes: Array, keep_dims: bool
+) -> tuple[list[int], int, list[int]]:
+    """The axis order that puts each result's parts side by side, their number, and its shape."""
+    reduced = _reduced_axes(axes, len(dims))
+    kept = [axis for axis in range(len(dims)) if axis not in reduced]
+    width = math.prod(dims[axis] for axis in reduced)
+    return kept + reduced[::-1], width, _reduced_dims(dims, reduced, keep_dims)
+
+
 @op("ReduceJoin(inputs: string, reduction_indices: int32) -> output: string", runs=HOST,
     infer_shapes=_reduce_join_shape)  # fmt: skip
 def reduce_join(
     texts: Array, axes: Array, *, keep_dims: bool = False, separator: bytes = b""
 ) -> Array:
     """Joins along each axis in the order given, so the first axis varies fastest."""
-    reduced = _reduced_axes(axes, texts.ndim)
-    shape = _reduced_dims(texts.shape, reduced, keep_dims)
-    kept = [axis for axis in range(texts.ndim) if axis not in reduced]
-    width = math.prod(texts.shape[axis] for axis in reduced)
-    rows = texts.transpose(kept + reduced[::-1]).reshape(math.prod(shape), width)
+    order, width, shape = reduced_layout(texts.shape, axes, keep_dims)
+    rows = texts.transpose(order).reshape(math.prod(shape), width)
     return _join_rows(rows, separator).reshape(shape)
 
 
@@ -105,6 +113,21 @@ def _segment_join_shape(texts: Fact, ids: Fact, count: Fact) -> TensorShape:
     return TensorShape([count.value, *texts.shape[rank:]])
 
 
+def segment_targets(
+    dims: tuple[int, ...], ids: Array, num_segments: Array
+) -> tuple[Array, tuple[int, ...]]:
+    """The flat position in the result of each string, and the result's shape."""
+    count = scalar(num_segments, "num_segments")
+    require(count >= 0, f"num_segments must not be negative, but is {count}")
+    require(dims[: ids.ndim] == ids.shape, "the shape of segment_ids must begin the inputs'")
+    check_indices(ids, count, "segment id")
+    inner = dims[ids.ndim :]
+    targets, width = ids.ravel().astype(np.int64), math.prod(inner)
+    if width != 1:
+        targets = (targets[:, None] * width + np.arange(width)).ravel()
+    return targets, (count, *inner)
+
+
 @op("UnsortedSegmentJoin(inputs: string, segment_ids: Tindices, num_segments: Tnumsegments)"
     " -> output: string", runs=HOST, Tindices=INDEX, Tnumsegments=INDEX.default(dt.int32),
     infer_shapes=_segment_join_shape)  # fmt: skip
@@ -112,30 +135,11 @@ def unsorted_segment_join(
     texts: Array, ids: Array, num_segments: Array, *, separator: bytes = b""
 ) -> Array:
     """Empty strings at the start of a segment bring no separator."""
-    count = scalar(num_segments, "num_segments")
-    require(count >= 0, f"num_segments must not be negative, but is {count}")
-    require(texts.shape[: ids.ndim] == ids.shape, "the shape of segment_ids must begin the inputs'")
-    check_indices(ids, count, "segment id")
-    inner = texts.shape[ids.ndim :]
-    width = math.prod(inner)
-    targets = (ids.reshape(-1, 1).astype(np.int64) * width + np.arange(width)).ravel()
+    targets, shape = segment_targets(texts.shape, ids, num_segments)
     ordered = texts.ravel()[targets.argsort(kind="stable")].tolist()
-    segments = rows_of(ordered, splits_of(np.bincount(targets, minlength=count * width)))
-    joined = [separator.join(parts)[len(separator) * _leading_empty(parts) :] for parts in segments]
-    return strings(joined, (count, *inner))
-
-
-def _leading_empty(parts: list[bytes]) -> int:
-    for count, part in enumerate(parts):
-        if part:
-            return count
-    return len(parts)
-
-
-def _ranges(starts: Array, counts: Array) -> np.ndarray:
-    """The numbers of several ranges, one range after another."""
-    splits = splits_of(counts)
-    return np.arange(splits[-1]) + (starts - splits[:-1]).repeat(counts)
+    splits = splits_of(np.bincount(targets, minlength=math.prod(shape))).tolist()
+    segments = (dropwhile(not_, ordered[start:stop]) for start, stop in pairwise(splits))
+    return strings(map(separator.join, segments), shape)
 
 
 def _windows(
@@ -149,7 +153,7 @@ def _windows(
         places = np.column_stack([splits_of(lengths)[:-1], np.cumsum(lengths)]).repeat(len(left))
         tokens = np.insert(tokens, places, np.tile(strings(left + right), len(lengths)))
     counts = np.maximum(np.diff(splits) - width + 1, 0)
-    starts = _ranges(splits[:-1], counts)
+    starts = ranges(splits[:-1], counts)
     return _join_rows(tokens[starts[:, None] + np.arange(width)], glue), counts
 
 
@@ -175,7 +179,7 @@ def ngrams(
     """Each row's n-grams, width by width. Padding never fills a whole n-gram."""
     require(all(width > 0 for width in ngram_widths), "ngram_widths must be positive")
     if splits.size:
-        require_splits(splits.ravel(), data.size, "data_splits")
+        checked_lengths(splits.ravel(), data.size)
     if not data.size or not splits.size:
         return np.full(data.shape, b"", object), np.zeros_like(splits)
     tokens, lengths = data.ravel(), np.diff(splits.ravel()).astype(np.int64)
@@ -196,7 +200,7 @@ def ngrams(
     new_splits = splits_of(sum((counts for _, counts in groups), np.zeros_like(lengths)))
     found, starts = np.empty(new_splits[-1], object), new_splits[:-1]
     for joined, counts in groups:
-        found[_ranges(starts, counts)] = joined
+        found[ranges(starts, counts)] = joined
         starts = starts + counts
     return found, new_splits.astype(splits.dtype).reshape(splits.shape)
 

@@ -1,52 +1,32 @@
 """Matching and replacing with RE2, the library whose syntax and matches TensorFlow's ops have."""
 
+import contextlib
+import itertools
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import lru_cache, partial
 from typing import Any
 
-import re2
-
-from jtf.core.errors import InvalidArgumentError
+from jtf.core.packed import PackedStrings, Unsuited
 from jtf.ops.declare import HOST, Array, no_gradient, op
 from jtf.ops.strings.common import map_strings, same_shape, scalar
+from jtf.ops.strings.packed.regex import static_replace
+from jtf.ops.strings.patterns import ascii_set, compiled, groups_named, template_of
 
-_ESCAPE = re.compile(rb"\\(.?)", re.DOTALL)
-# One ASCII byte or a run of them: a class without negation, names or numeric escapes.
-_ASCII_SET = re.compile(
-    rb"(\\[sdw]|\[(?!\^)(?:\\[sdwtnr]|\\[^\w\x80-\xff]|[^][\\\x80-\xff])+\])(\+?)"
-)
 _LITERAL = re.compile(rb"[\w <>/,;:'\"!@#%&=~-]+")
+_FREE_MATCHES = 16
 
 Replacer = Callable[[bytes], bytes]
 
 
-@lru_cache(maxsize=128)
-def _compiled(pattern: bytes) -> Any:
-    options = re2.Options()
-    options.log_errors = False
-    try:
-        return re2.compile(pattern, options)
-    except re2.error as error:
-        raise InvalidArgumentError.because(
-            f"invalid pattern {pattern!r}: {error}", "use RE2's syntax, which has no look-around"
-        ) from None
+class _ManyMatches(Exception):
+    """The text has more matches than are worth finding from Python."""
 
 
 def _map_distinct(function: Callable[[bytes], Any], texts: Array, dtype: Any = object) -> Array:
     """Tokens and categories repeat, and a look-up costs a tenth of a match."""
     distinct = dict.fromkeys(texts.flat)
     return map_strings(dict(zip(distinct, map(function, distinct))).get, texts, dtype)
-
-
-def _template(rewrite: bytes) -> tuple[list[bytes | int], bool]:
-    """The text and group numbers up to the first bad escape, and whether there is none."""
-    parts: list[bytes | int] = []
-    for index, piece in enumerate(_ESCAPE.split(rewrite)):
-        if index % 2 and piece != b"\\" and not piece.isdigit():
-            return parts, False
-        parts.append(int(piece) if index % 2 and piece.isdigit() else piece)
-    return parts, True
 
 
 def _character_width(text: bytes, at: int) -> int:
@@ -59,11 +39,15 @@ def _character_width(text: bytes, at: int) -> int:
     return 1
 
 
-def _replace(regexp: Any, template: list[bytes | int], everywhere: bool, text: bytes) -> bytes:
+def _replace(
+    regexp: Any, template: list[bytes | int], everywhere: bool, budget: Iterator[int], text: bytes
+) -> bytes:
     """Unlike Python's `sub`, RE2 skips an empty match that touches the previous match."""
     pieces: list[bytes] = []
     copied, at, last_end = 0, 0, -1
     while at <= len(text) and (match := regexp.search(text, at)):
+        if next(budget, None) is None:
+            raise _ManyMatches
         start, end = match.span()
         if end == last_end:
             at += _character_width(text, at)
@@ -80,25 +64,38 @@ def _simple_replacer(pattern: bytes, replacement: bytes) -> Replacer | None:
     """A call into RE2 costs microseconds a match, which words and sets of ASCII need not pay."""
     if _LITERAL.fullmatch(pattern):
         return lambda text: text.replace(pattern, replacement)
-    if not (found := _ASCII_SET.fullmatch(pattern)):
+    if not (found := ascii_set(pattern)):
         return None
-    members = bytes(byte for byte in range(128) if _compiled(found[1]).fullmatch(bytes([byte])))
+    members, repeat = found
     if not replacement:
         return lambda text: text.translate(None, members)
-    return partial(re.compile(b"[%s]%s" % (re.escape(members), found[2])).sub, replacement)
+    return partial(re.compile(b"[%s]%s" % (re.escape(members), repeat)).sub, replacement)
 
 
 @lru_cache(maxsize=128)
 def _replacer(pattern: bytes, rewrite: bytes, everywhere: bool) -> Callable[[Array], Array]:
-    regexp = _compiled(pattern)
-    template, is_valid = _template(rewrite)
-    groups = [int(digit) for digit in _ESCAPE.findall(rewrite) if digit.isdigit()]
+    regexp = compiled(pattern)
+    template, is_valid = template_of(rewrite)
     # RE2 reports neither of these mistakes, and leaves the text as it is.
-    if max(groups, default=0) > regexp.groups or not (is_valid or everywhere):
+    if max(groups_named(rewrite), default=0) > regexp.groups or not (is_valid or everywhere):
         return lambda texts: texts
     if everywhere and b"\\" not in rewrite and (simple := _simple_replacer(pattern, rewrite)):
         return partial(map_strings, simple)
-    return partial(_map_distinct, partial(_replace, regexp, template, everywhere))
+    replace = partial(_replace, regexp, template, everywhere)
+    in_arrow = partial(static_replace, pattern=pattern, rewrite=rewrite, replace_global=everywhere)
+    compile_cost = regexp.programsize // 4
+
+    def replace_each(texts: Array) -> Array:
+        # Arrow finds matches far faster, but compiles the pattern on every call.
+        budget = iter(range(_FREE_MATCHES + compile_cost))
+        try:
+            return _map_distinct(partial(replace, budget), texts)
+        except _ManyMatches:
+            with contextlib.suppress(Unsuited):
+                return in_arrow(PackedStrings(texts)).objects
+        return _map_distinct(partial(replace, itertools.count()), texts)
+
+    return replace_each
 
 
 @op("StaticRegexReplace(input: string) -> output: string", runs=HOST, infer_shapes=same_shape)
@@ -119,7 +116,7 @@ def regex_replace(
 
 @op("StaticRegexFullMatch(input: string) -> output: bool", runs=HOST, infer_shapes=same_shape)
 def static_regex_full_match(texts: Array, *, pattern: bytes) -> Array:
-    match = _compiled(pattern).fullmatch
+    match = compiled(pattern).fullmatch
     return _map_distinct(lambda text: match(text) is not None, texts, bool)
 
 

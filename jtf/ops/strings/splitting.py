@@ -28,18 +28,19 @@ def _split_shapes(texts: Fact, separator: Fact) -> tuple[TensorShape, ...]:
     return TensorShape([None, 2]), VECTOR, TensorShape([2])
 
 
-def _sparse(tokens: np.ndarray, lengths: np.ndarray) -> Sparse:
+def sparse_tokens(tokens: Array, lengths: np.ndarray) -> Sparse:
     return row_indices(lengths), tokens, np.array([len(lengths), lengths.max(initial=0)], np.int64)
 
 
 def _from_rows(rows: Iterable[Iterable[bytes]]) -> Sparse:
     # Keeping a list for each row alive would make the garbage collector the main cost.
     tokens: list[bytes] = []
-    ends = [0]
+    lengths = []
     for row in rows:
+        before = len(tokens)
         tokens += row
-        ends.append(len(tokens))
-    return _sparse(strings(tokens), np.diff(np.array(ends, np.int64)))
+        lengths.append(len(tokens) - before)
+    return sparse_tokens(strings(tokens), np.array(lengths, np.int64))
 
 
 @op(f"StringSplit(input: string, delimiter: string) -> {_SPARSE}", runs=HOST,
@@ -49,7 +50,9 @@ def split_at_any(texts: Array, delimiter: Array, *, skip_empty: bool = True) -> 
     require_rank(texts, 1, "input")
     flat, marks = texts.tolist(), scalar(delimiter, "delimiter")
     if not marks:
-        return _sparse(_SINGLE_BYTES[np.frombuffer(b"".join(flat), np.uint8)], lengths_of(flat))
+        return sparse_tokens(
+            _SINGLE_BYTES[np.frombuffer(b"".join(flat), np.uint8)], lengths_of(flat)
+        )
     mark = marks[:1]
     unify = bytes.maketrans(marks, mark * len(marks))
     rows = (text.translate(unify).split(mark) if text else () for text in flat)
@@ -69,7 +72,7 @@ def split(texts: Array, sep: Array, *, maxsplit: int = -1) -> Sparse:
     require_rank(texts, 1, "input")
     flat, separator = texts.tolist(), scalar(sep, "sep")
     if maxsplit == 0:
-        return _sparse(texts, np.ones(len(flat), np.int64))
+        return sparse_tokens(texts, np.ones(len(flat), np.int64))
     if separator or maxsplit < 0:
         return _from_rows(text.split(separator or None, maxsplit) for text in flat)
     return _from_rows(_split_at_spaces(text, maxsplit) for text in flat)

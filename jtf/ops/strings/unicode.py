@@ -9,14 +9,13 @@ import numpy as np
 
 from jtf.ops.common import require_rank
 from jtf.ops.declare import HOST, INDEX, Array, DType, TensorShape, dt, op, require
-from jtf.ops.ragged.partitions import splits_of
+from jtf.ops.ragged.partitions import checked_lengths, splits_of
 from jtf.ops.strings import encodings
 from jtf.ops.strings.common import (
     VECTOR,
     Fact,
     expect_rank,
     items,
-    require_splits,
     rows_of,
     same_shape,
     strings,
@@ -128,8 +127,7 @@ def encode(
     replacement_char: int = _REPLACEMENT,
 ) -> Array:
     require_rank(points, 1, "input_values")
-    require_rank(splits, 1, "input_splits")
-    require_splits(splits, len(points), "input_splits")
+    checked_lengths(splits, len(points))
     is_bad = (points < 0) | (points > sys.maxunicode) | _is_surrogate(points)
     _reject_if_strict(is_bad, errors)
     text = _repaired(Decoded(points, splits, None), is_bad, errors, replacement_char)

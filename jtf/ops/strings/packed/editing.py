@@ -1,0 +1,75 @@
+"""Measuring, cutting and changing packed strings."""
+
+import binascii
+from typing import Any
+
+import numpy as np
+
+from jtf.core.packed import PackedStrings, shortcut, suits
+from jtf.ops.declare import Array
+from jtf.ops.strings.editing import BASE64, FROM_WEB_SAFE, TO_WEB_SAFE, substring_bounds
+from jtf.ops.strings.packed.common import chosen, compute, concatenated, has_byte, is_utf8, spans
+
+
+@shortcut("StringStrip")
+def strip(texts: PackedStrings) -> PackedStrings:
+    return PackedStrings(compute("ascii_trim_whitespace", texts.text), texts.shape)
+
+
+@shortcut("StringLower", "StringUpper")
+def change_case(texts: PackedStrings, *, encoding: str, of_ascii: Any, **_: Any) -> PackedStrings:
+    if encoding:
+        suits(encoding == "utf-8" and texts.data.view(np.int8).min(initial=1) > 0)
+    return PackedStrings(compute(f"ascii_{of_ascii.__name__}", texts.text), texts.shape)
+
+
+@shortcut("StringLength", longest=64)
+def length(texts: PackedStrings, *, unit: str) -> Array:
+    lengths = texts.lengths() if unit == "BYTE" else compute("utf8_length", texts.text).to_numpy()
+    return lengths.astype(np.int32).reshape(texts.shape)
+
+
+@shortcut("Substr")
+def substr(texts: PackedStrings, pos: Array, count: Array, *, unit: str) -> PackedStrings:
+    suits(pos.shape == count.shape and pos.shape in ((), texts.shape))
+    if not pos.ndim and pos >= 0 and count >= 0 and (unit == "BYTE" or is_utf8(texts)):
+        start = pos.item()
+        suits(not start or length(texts, unit=unit).min() >= start)
+        stop = start + min(count.item(), len(texts.data))
+        function = "binary_slice" if unit == "BYTE" else "utf8_slice_codeunits"
+        array = texts.arrow if unit == "BYTE" else texts.text
+        return PackedStrings(compute(function, array, start=start, stop=stop), texts.shape)
+    bounds = substring_bounds(texts.data, texts.splits, pos.ravel(), count.ravel(), unit)
+    return spans(texts.data, *bounds).reshape(texts.shape)
+
+
+@shortcut("EncodeBase64")
+def encode_base64(texts: PackedStrings, *, pad: bool) -> PackedStrings:
+    """Zeros fill each string up to whole groups of three bytes, so one call encodes them all."""
+    lengths = texts.lengths()
+    missing = (lengths + 2) // 3 * 3 - lengths
+    whole = concatenated(texts, chosen([b"", b"\0", b"\0\0"], missing))
+    encoded = binascii.b2a_base64(whole.data.data).translate(TO_WEB_SAFE)
+    splits = whole.splits // 3 * 4
+    if not pad:
+        return spans(encoded, splits[:-1], splits[1:] - missing).reshape(texts.shape)
+    data = np.frombuffer(encoded, np.uint8).copy()
+    for back in 1, 2:
+        data[splits[1:][missing >= back] - back] = ord("=")
+    return PackedStrings.from_buffers(data, splits, texts.shape)
+
+
+@shortcut("DecodeBase64")
+def decode_base64(texts: PackedStrings) -> PackedStrings:
+    bare, given = texts, texts.lengths()
+    if has_byte(texts, b"="):
+        bare = PackedStrings(compute("ascii_rtrim", texts.text, characters="="))
+        padding = given - bare.lengths()
+        suits(padding.max() <= 2 and not (padding * (given & 3)).any())
+    missing = -bare.lengths() & 3
+    suits(missing.max() < 3)
+    whole = concatenated(bare, chosen([b"", b"A", b"AA"], missing)) if missing.any() else bare
+    encoded, splits = whole.data.tobytes(), whole.splits // 4 * 3
+    suits(not encoded.translate(None, BASE64))
+    decoded = binascii.a2b_base64(encoded.translate(FROM_WEB_SAFE))
+    return spans(decoded, splits[:-1], splits[1:] - missing).reshape(texts.shape)
