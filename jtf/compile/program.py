@@ -12,6 +12,7 @@ from jtf.compile.at_once import Runner, runs_in_numpy
 from jtf.compile.cluster import Cluster
 from jtf.compile.eager import CALLS_BEFORE_COMPILING, LARGE, eager_runner, host_runner
 from jtf.compile.lanes import Lanes, Step
+from jtf.compile.packing import packing_runner
 from jtf.compile.passes import prepared
 from jtf.compile.planning import Hints, Stage, plan
 from jtf.compile.regions import Region
@@ -21,6 +22,7 @@ from jtf.compile.support import bound_kernel, generation, is_source, require_sup
 from jtf.core.context import Context, NotCompilable
 from jtf.core.errors import InvalidArgumentError, ResourceExhaustedError
 from jtf.core.graph import Body, Function, Node, Value, argument
+from jtf.core.packed import unpacked
 
 _FEWEST_NODES_WORTH_A_LAUNCH = 3
 _READS = ("ReadVariableOp", "_ReadRef")
@@ -126,7 +128,8 @@ class Program:
         if stage.reason:
             (node,) = stage.region.nodes
             bound = bound_kernel(node, self.device_type)
-            return host_runner(bound) if node.functions else eager_runner(node)
+            run = host_runner(bound) if node.functions else eager_runner(node)
+            return packing_runner(bound, run) or run
         others: dict[Any, Runner] = {}
 
         def fallback(obstacle: NotCompilable | None) -> Runner:
@@ -165,13 +168,13 @@ class Program:
             steps = [s._replace(run=partial(watch, t, s.run)) for s, t in zip(steps, self.stages)]
         elif self._lanes:
             self._lanes.run(steps, slots)
-            return [slots[slot] for slot in self._outputs]
+            return [unpacked(slots[slot]) for slot in self._outputs]
         for run, sources, targets, finished in steps:
             for slot, value in zip(targets, run([slots[source] for source in sources])):
                 slots[slot] = value
             for slot in finished:
                 slots[slot] = None
-        return [slots[slot] for slot in self._outputs]
+        return [unpacked(slots[slot]) for slot in self._outputs]
 
 
 def _calls_before_compiling(node_count: int, inputs: Sequence[Any]) -> float:
