@@ -21,7 +21,7 @@ from jtf.distribute.tasks import Failure, Held, Task
 from jtf.ops.random.streams import Stream
 from jtf.runtime import dispatch
 from jtf.runtime.state import state
-from jtf.runtime.tensor import LOCAL_TASK, EagerTensor
+from jtf.runtime.tensor import LOCAL_TASK, EagerTensor, TextTensor
 
 _CALLS = frozenset({"PartitionedCall", "StatefulPartitionedCall", "_Call"})
 _REMEMBERED_SHAPES = 256
@@ -124,7 +124,7 @@ class Placer:
         default = self.resolve(state.device)
         flat = [each for tensor in inputs for each in getattr(tensor, "components", [tensor])]
         if default:
-            plain = [tensor for tensor in inputs if type(tensor) is EagerTensor]
+            plain = [tensor for tensor in inputs if type(tensor) in (EagerTensor, TextTensor)]
             self._admit(function.name, default, plain)
         places = tuple(map(_place_that_matters, inputs))
         layout, plans = function.derived.get(Placer, (None, {}))
