@@ -36,6 +36,8 @@ def op_case(op, arguments):
 def _finish(tf, result):
     """Waits for the results that XLA is still computing."""
     for tensor in tf.nest.flatten(result, expand_composites=True):
+        if getattr(tensor, "dtype", None) == tf.string:
+            continue
         if hasattr(array := getattr(tensor, "array", None), "block_until_ready"):
             array.block_until_ready()
 
