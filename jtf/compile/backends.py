@@ -34,11 +34,4 @@ class Backend:
 
     def resident(self, value: Any) -> Any:
         """The value where compiled code can read it without a copy."""
-        return with_wide_types(jax.device_put)(value)
-
-    def stored(self, resident: Any) -> Any:
-        """What a variable should hold so that its value is not in memory twice."""
-        return resident
-
-    def is_resident(self, value: Any) -> bool:
-        return isinstance(value, jax.Array)
+        return value if isinstance(value, jax.Array) else with_wide_types(jax.device_put)(value)

@@ -1,25 +1,19 @@
-"""Running on the CPU, through XLA clients of jtf's own. Results are NumPy arrays.
-
-JAX's client hands every call to another thread, which takes longer than a small model does, and
-only a global setting changes that. These run code in the caller's thread.
-"""
+"""Compiling for the CPU, on one core or all. Results are NumPy arrays."""
 
 import enum
-import os
 import threading
 import time
 from collections.abc import Callable, Sequence
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import jax
 import numpy as np
-from jaxlib.xla_client import make_cpu_client
 
 from jtf.compile import disk_cache
 from jtf.compile.at_once import on_host
-from jtf.compile.backends import Backend, Launch, accepting, with_wide_types
-from jtf.core.resources import STATE_LOCK
+from jtf.compile.backends import Backend, Launch, accepting
+from jtf.compile.clients import Client, aligned
 
 _OPTIONS = {
     "xla_cpu_prefer_vector_width": 512,
@@ -31,11 +25,8 @@ _ONE_CORE_OPTIONS = {
     "xla_disable_hlo_passes": "cse_barrier_expander,cpu-parallel-task-assigner",
     "xla_cpu_scheduler_type": "CPU_SCHEDULER_TYPE_MEMORY_OPTIMIZED",
 }
-_POOL_SIZE = "PJRT_NPROC"
-_ALIGNMENT = 64
-_LARGEST_BLOCK_REUSED = 31 << 20
-_SHORTEST_COMPILE_KEPT = 0.3
-"""In seconds. Code from the disk cache takes a few microseconds longer to launch."""
+_SHORTEST_COMPILE_KEPT = 0.1
+"""In seconds. Keeping every eager op's code would fill the cache with files that save little."""
 
 
 class Cores(enum.Enum):
@@ -44,47 +35,13 @@ class Cores(enum.Enum):
     ONE_EACH = "the threads that run tiles each have a client, and a core"
 
 
-class _Client:
-    def __init__(self, is_serial: bool) -> None:
-        # A client takes the size of its thread pool from the environment, when it is made.
-        with STATE_LOCK:
-            before = os.environ.get(_POOL_SIZE)
-            os.environ.update({_POOL_SIZE: "1"} if is_serial else {})
-            self.client: Any = make_cpu_client(asynchronous=False, num_devices=1)
-            os.environ.pop(_POOL_SIZE, None)
-            os.environ.update({} if before is None else {_POOL_SIZE: before})
-        # XLA allocates its scratch memory on every call. Once glibc has freed a block this large,
-        # it keeps smaller ones, and they need no new pages.
-        np.empty(_LARGEST_BLOCK_REUSED, np.uint8)
-        self.device = self._only_device()
-        self.sharding = self.resident(np.zeros(())).sharding
-        self._put = with_wide_types(jax.jit(lambda x: x, out_shardings=self.sharding))
-
-    def _only_device(self) -> Any:
-        return self.client.devices()[0]
-
-    def resident(self, value: Any) -> jax.Array:
-        return with_wide_types(jax.device_put)(np.asarray(value), self.device)
-
-    def loaded(self, code: bytes) -> Callable[..., Any]:
-        executable = self.client.deserialize_executable(code, [self.device], None)
-
-        def run(*args: Any) -> list[Any]:
-            with jax.core.eval_context():
-                arrays = [self._put(x) if type(x) is np.ndarray else x for x in args]
-            results = executable.execute_sharded(arrays).disassemble_into_single_device_arrays()
-            return [shards[0] for shards in results]
-
-        return run
-
-
-_shared_client = cache(_Client)
+_shared_client = cache(Client)
 _thread = threading.local()
 
 
 def claim_client() -> None:
     """Gives this thread its own client. On a shared one, calls would queue for its one worker."""
-    _thread.client = _Client(is_serial=True)
+    _thread.client = Client(is_serial=True)
 
 
 def _compiled(lowered: jax.stages.Lowered, options: Any) -> jax.stages.Compiled:
@@ -97,62 +54,60 @@ def _compiled(lowered: jax.stages.Lowered, options: Any) -> jax.stages.Compiled:
         return lowered.compile()
 
 
+def _needs_jax(lowered: jax.stages.Lowered, text: str, count: int) -> bool:
+    """A user's JAX function may bring callbacks, or constants that only JAX knows to pass."""
+    module: Any = lowered.compiler_ir()
+    main = next(item for item in module.body.operations if hasattr(item, "arguments"))
+    return len(main.arguments) != count or "_callback" in text
+
+
 class CpuBackend(Backend):
     def __init__(self, cores: Cores) -> None:
         self._cores, self._client = cores, _shared_client(cores is not Cores.ALL)
         self._options = _OPTIONS if cores is Cores.ALL else _ONE_CORE_OPTIONS
 
     def compile(self, function: Callable[..., Any], inputs: Sequence[Any]) -> Launch:
-        run, code = self._code(function, inputs)
+        client = self._client
+        shapes = [jax.ShapeDtypeStruct(x.shape, x.dtype, sharding=client.sharding) for x in inputs]
+        lowered = jax.jit(function, out_shardings=client.sharding, keep_unused=True).lower(*shapes)
+        text = lowered.as_text()
+        if _needs_jax(lowered, text, len(inputs)):
+            run = accepting(inputs, _compiled(lowered, self._options))
+            return lambda args, weights: [*map(np.asarray, run(*on_host(args), *weights))]
+        executable, code = self._executable(lowered, text)
+        launch = client.launcher(executable, inputs)
+        return _on_any_thread(launch, code, inputs) if self._cores is Cores.ONE_EACH else launch
 
-        def launch(args: Sequence[Any], weights: Sequence[Any]) -> list[Any]:
-            return [*map(np.asarray, run(*on_host(args), *weights))]
-
-        return _on_any_thread(launch, cache(code)) if self._cores is Cores.ONE_EACH else launch
-
-    def _code(self, function: Callable[..., Any], inputs: Sequence[Any]) -> tuple[Any, Any]:
-        """The compiled function, and a function that gives it as bytes."""
-        sharding = self._client.sharding
-        shapes = [jax.ShapeDtypeStruct(x.shape, x.dtype, sharding=sharding) for x in inputs]
-        lowered = jax.jit(function, out_shardings=sharding, keep_unused=True).lower(*shapes)
-        entry = disk_cache.Entry(lowered.as_text(), self._options)
+    def _executable(
+        self, lowered: jax.stages.Lowered, text: str
+    ) -> tuple[Any, Callable[[], bytes]]:
+        """The compiled code, and a function that gives it as bytes."""
+        entry = disk_cache.Entry(text, self._options)
         if stored := entry.read():
             try:
                 return self._client.loaded(stored), lambda: stored
             except jax.errors.JaxRuntimeError:
                 pass
         start = time.perf_counter()
-        compiled = _compiled(lowered, self._options)
-
-        def code() -> bytes:
-            return self._client.client.serialize_executable(compiled.runtime_executable())
-
+        executable = _compiled(lowered, self._options).runtime_executable()
+        code = cache(partial(self._client.serialized, executable))
         if time.perf_counter() - start > _SHORTEST_COMPILE_KEPT:
             entry.write(code)
-        return accepting(inputs, compiled), code
+        return executable, code
 
     def resident(self, value: Any) -> Any:
-        return self._client.resident(value)
-
-    def stored(self, resident: Any) -> Any:
-        return np.asarray(resident)
-
-    def is_resident(self, value: Any) -> bool:
-        is_dense = type(value) is np.ndarray and value.flags.c_contiguous
-        return is_dense and value.__array_interface__["data"][0] % _ALIGNMENT == 0
+        return aligned(value)
 
 
-def _on_any_thread(shared: Launch, code: Callable[[], bytes]) -> Launch:
+def _on_any_thread(shared: Launch, code: Callable[[], bytes], inputs: Sequence[Any]) -> Launch:
     """A thread with its own client loads the same code there, and reads the same weights."""
     here = threading.local()
 
     def launch(args: Sequence[Any], weights: Sequence[Any]) -> list[Any]:
         if (client := getattr(_thread, "client", None)) is None:
             return shared(args, weights)
-        if not hasattr(here, "run"):
-            here.run, here.source = client.loaded(code()), None
-        if here.source is not weights:
-            here.source, here.weights = weights, list(map(client.resident, weights))
-        return [*map(np.asarray, here.run(*on_host(args), *here.weights))]
+        if not hasattr(here, "launch"):
+            here.launch = client.launcher(client.loaded(code()), inputs)
+        return here.launch(args, weights)
 
     return launch

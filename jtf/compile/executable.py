@@ -1,6 +1,7 @@
 """One cluster, traced and then compiled for inputs of given shapes."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import jax
@@ -16,6 +17,7 @@ from jtf.compile.pieces import in_pieces
 from jtf.compile.regions import Region
 from jtf.compile.settings import exact_jax
 from jtf.compile.staging import Staged
+from jtf.compile.tiling.shares import best_sharing, in_shares
 from jtf.core.graph import Value
 from jtf.core.resources import STATE_LOCK, Cell
 
@@ -97,11 +99,15 @@ class _Weights(NamedTuple):
     args: tuple[Any, ...]
 
 
+def _backend(device_type: str, cost: Cost, is_tile: bool) -> Backend:
+    is_short = cost.microseconds < _SHORTEST_PARALLEL_MICROSECONDS
+    cores = Cores.ONE_EACH if is_tile else Cores.ONE if is_short else Cores.ALL
+    return CpuBackend(cores) if device_type == "CPU" else Backend()
+
+
 class Executable:
     def __init__(self, trace: Trace, is_tile: bool) -> None:
-        is_short = trace.cost.microseconds < _SHORTEST_PARALLEL_MICROSECONDS
-        cores = Cores.ONE_EACH if is_tile else Cores.ONE if is_short else Cores.ALL
-        self._backend = CpuBackend(cores) if trace.device_type == "CPU" else Backend()
+        self._backend = _backend(trace.device_type, trace.cost, is_tile)
         self._cells, self._signature, self._read = trace.cells, trace.signature, trace.read
         self.written, self.checks = trace.written, trace.checks
         self._staged, self._cell_vars = trace.staged, trace.cell_vars
@@ -114,9 +120,9 @@ class Executable:
         )
         """Whether what `launch` returns is simply the outputs."""
         with exact_jax():
-            self._compile(trace)
+            self._compile(trace, is_tile)
 
-    def _compile(self, trace: Trace) -> None:
+    def _compile(self, trace: Trace, is_tile: bool) -> None:
         jaxpr = self._staged.jaxpr
         constants = dict(zip(jaxpr.constvars, self._staged.consts))
         small = {v: c for v, c in constants.items() if hoisting.size(v) <= _LARGEST_EMBEDDED}
@@ -127,16 +133,21 @@ class Executable:
         once = hoisting.needed(trace.once, self._derived_vars)
         self._source_vars = [v for v in hoisting.free_variables(once, ()) if v not in small]
 
-        def build(equations: Any, inputs: Sequence[Any], outputs: Sequence[Any]) -> Launch:
+        def build(equations: Any, inputs: Any, outputs: Any, is_tile: bool = is_tile) -> Launch:
             if not outputs:
                 return lambda args, weights: []
             part = hoisting.part(jaxpr, equations, [*small, *inputs], outputs)
-            avals = [var.aval for var in inputs]
-            return self._backend.compile(lambda *args: part(*small.values(), *args), avals)
+            backend = _backend(trace.device_type, Cost().add(equations), is_tile)
+            return backend.compile(partial(part, *small.values()), [var.aval for var in inputs])
 
         self._derive = in_pieces(build, once, (), self._source_vars, self._derived_vars)
-        self.launch = in_pieces(
-            build, trace.each_call, trace.arg_vars, self._weight_vars, jaxpr.outvars
+        args, weights, sharing = trace.arg_vars, self._weight_vars, None
+        if trace.device_type == "CPU" and not is_tile:
+            sharing = best_sharing(trace.each_call, args, jaxpr.outvars, trace.cost)
+        self.launch = (
+            in_shares(build, partial(build, is_tile=True), sharing, args, weights)
+            if sharing
+            else in_pieces(build, trace.each_call, args, weights, jaxpr.outvars)
         )
         self._wanted = {*self._weight_vars, *self._source_vars}
         values = {v: self._backend.resident(c) for v, c in constants.items() if v in self._wanted}
@@ -157,11 +168,8 @@ class Executable:
         backend, epoch, changed = self._backend, Cell.epoch[0], {}
         for cell, var, held in zip(self._read, self._cell_vars, old.held):
             if (value := cell.value) is not held and var in self._wanted:
-                # A value that keeps changing is not worth wrapping for the device each time.
-                if held is None or not backend.is_resident(value):
-                    was_resident, value = backend.is_resident(value), backend.resident(value)
-                    cell.value = cell.value if was_resident else backend.stored(value)
-                changed[var] = value
+                # The cell takes the copy, so that its value is not in memory twice.
+                changed[var] = cell.value = backend.resident(value)
         values = old.values | changed
         if old.epoch is None or not changed.keys().isdisjoint(self._source_vars):
             derived = self._derive((), [values[var] for var in self._source_vars])

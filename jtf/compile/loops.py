@@ -130,7 +130,8 @@ class _Loop:
 
         counters = {slot: values[:-1] for slot, values in counted.counters.items()}
         trips = np.arange(counted.trips, dtype=np.int32)
-        xs, trip = with_products_first(staged, jax.tree.leaves((counters, trips)))
+        xs = jax.tree.leaves((counters, trips))
+        xs, trip = with_products_first(staged, xs, self.outer.device_type)
 
         def step(before: tuple[Carry, Array], xs: Any) -> tuple[Any, None]:
             return self._stepped(*before, trip(jax.tree.leaves(before[0]), xs)), None

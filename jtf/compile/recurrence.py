@@ -12,13 +12,16 @@ import jax
 
 from jtf.compile.hoisting import needed, part, size, variables
 from jtf.compile.staging import Staged
+from jtf.ops.cpu.fusion import written_out
 
 _MOST_ELEMENTS = 1 << 24
 _FEWEST_ROWS = 8
 """With this many rows, a product is already efficient where it is."""
 
 
-def with_products_first(staged: Staged, xs: list[Any]) -> tuple[list[Any], Callable[..., Any]]:
+def with_products_first(
+    staged: Staged, xs: list[Any], device_type: str
+) -> tuple[list[Any], Callable[..., Any]]:
     """For a body whose last arguments are rows of `xs`: more to scan over, and what is left.
 
     What is left is called with the carry's leaves and a row of each.
@@ -34,7 +37,13 @@ def with_products_first(staged: Staged, xs: list[Any]) -> tuple[list[Any], Calla
     inputs = [*jaxpr.constvars, *jaxpr.invars, *results]
     inside = part(jaxpr, needed(rest, jaxpr.outvars), inputs, jaxpr.outvars)
     computed = jax.vmap(lambda *row: before(*staged.consts, *row))(*xs)
-    return [*xs, *computed], lambda carry, row: staged.filled(inside(*staged.consts, *carry, *row))
+
+    def trip(carry: Sequence[Any], row: Sequence[Any]) -> Any:
+        # On a CPU, arithmetic that is fused with the choice of a row is not vectorised.
+        row = [*map(written_out, row)] if device_type == "CPU" else row
+        return staged.filled(inside(*staged.consts, *carry, *row))
+
+    return [*xs, *computed], trip
 
 
 def _products(jaxpr: Any, counters: Sequence[Any]) -> list[Any]:

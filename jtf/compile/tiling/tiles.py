@@ -1,20 +1,18 @@
-"""Chooses the size of the tiles, and runs them on every core."""
+"""Runs a batch of any size in tiles, once its rows are proven independent."""
 
-import os
 from collections.abc import Hashable, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from functools import cache, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from jtf.compile.at_once import Runner, on_host
 from jtf.compile.costs import Cost
-from jtf.compile.cpu import claim_client
 from jtf.compile.executable import Trace, is_numeric
 from jtf.compile.regions import Region
 from jtf.compile.settings import CORES
 from jtf.compile.tiling.proof import row_axes
+from jtf.compile.tiling.threads import on_every_core
 
 _TILE_BYTES = 1 << 18
 """For the largest value, so that a few fit in a core's own cache."""
@@ -26,15 +24,6 @@ _MOST_EXACT_SIZES = 2
 
 def _power_of_two_below(count: float) -> int:
     return 1 << (max(int(count), 1).bit_length() - 1)
-
-
-@cache
-def _helpers() -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(CORES - 1, "jtf-tile", claim_client)
-
-
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_helpers.cache_clear)
 
 
 class Tiling:
@@ -66,26 +55,12 @@ class Tiling:
 
     def run(self, launch: Runner, rows: int, inputs: Sequence[Any]) -> list[Any]:
         inputs, tile = on_host(inputs), self._tile_size(rows)
-        starts = range(0, rows, tile)
-        results: list[Any] = [None] * len(starts)
-        waiting = iter(enumerate(starts))
-
-        def work() -> None:
-            for number, start in waiting:
-                results[number] = self._run_tile(launch, inputs, start, min(start + tile, rows))
-
-        if tile not in self._started:
-            # Compiling on a helper would leave its heap in pieces, and every later call slower.
-            results[0] = self._run_tile(launch, inputs, next(waiting)[1], min(tile, rows))
-            self._started.add(tile)
-        helpers = [_helpers().submit(work) for _ in range(min(CORES, len(starts)) - 1)]
-        try:
-            work()
-        finally:
-            # A helper that never started is busy with another call. One that did reads the inputs.
-            faults = [helper.exception() for helper in helpers if not helper.cancel()]
-        for fault in filter(None, faults):
-            raise fault
+        results = on_every_core(
+            lambda start: self._run_tile(launch, inputs, start, min(start + tile, rows)),
+            range(0, rows, tile),
+            first_alone=tile not in self._started,
+        )
+        self._started.add(tile)
         return [
             parts[0] if axis is None or len(parts) == 1 else np.concatenate(parts, axis)
             for parts, axis in zip(zip(*results), self._axes)

@@ -1,5 +1,7 @@
 """Ops that reverse or rotate axes, and arithmetic on permutations and positions."""
 
+from collections.abc import Callable
+
 import numpy as np
 from jax import lax
 
@@ -20,6 +22,7 @@ from jtf.ops.declare import (
     Gradients,
     Operand,
     check,
+    context,
     dt,
     gradient,
     is_known,
@@ -79,9 +82,13 @@ def reverse_sequence_gradient(applied: Applied, grad: Operand) -> Gradients:
     return raw.ReverseSequence(grad, applied.inputs[1], **axes), None
 
 
+def _rotated(x: Array, start: int, axis: int) -> Array:
+    return xp.concatenate([cut(x, axis, start, x.shape[axis]), cut(x, axis, 0, start)], axis)
+
+
 @op("Roll(input: T, shift: known Tshift, axis: static Taxis) -> output: T", runs=STRUCTURAL,
-    T=ANY, Tshift=INDEX, Taxis=INDEX)  # fmt: skip
-def roll(x: Array, shift: Array, axis: np.ndarray) -> Array:
+    fixed={"rotated": _rotated}, T=ANY, Tshift=INDEX, Taxis=INDEX)  # fmt: skip
+def roll(x: Array, shift: Array, axis: np.ndarray, *, rotated: Callable[..., Array]) -> Array:
     require(x.ndim > 0, "the input must be 1-D or higher")
     require(
         shift.shape == axis.shape and axis.ndim <= 1,
@@ -92,9 +99,7 @@ def roll(x: Array, shift: Array, axis: np.ndarray) -> Array:
         size = x.shape[along]
         start = size - shift.reshape(-1)[item] % size
         if is_known(start):
-            x = xp.concatenate(
-                [cut(x, along, int(start), size), cut(x, along, 0, int(start))], along
-            )
+            x = (rotated if context().tracing else _rotated)(x, int(start), along)
         else:
             twice = xp.concatenate([x, x], along)
             x = lax.dynamic_slice_in_dim(twice, start, size, along, allow_negative_indices=False)

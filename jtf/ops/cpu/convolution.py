@@ -107,9 +107,28 @@ def forward(x: Array, w: Array, geometry: Geometry) -> Array:
     return PLAIN.forward(x, w, geometry)
 
 
+def _products_then_spread(dy: Array, w: Array, input_shape: Shape, geometry: Geometry) -> Array:
+    """Each tap's products land on the inputs that it read. No product is spent on padding."""
+    *window, channels, filters = w.shape
+    products = written_out(dy.reshape(-1, filters) @ w.reshape(-1, filters).T)
+    products = products.reshape(*dy.shape[:-1], -1, channels)
+    lows, spare = np.array(geometry.padding)[:, 0], np.subtract(input_shape, dy.shape)[1:-1]
+
+    def spread(number: int, tap: Shape) -> Array:
+        before = np.multiply(tap, geometry.dilations) - lows
+        edges = [(int(low), int(extra - low), 0) for low, extra in zip(before, spare)]
+        zero = np.zeros((), dy.dtype)
+        return lax.pad(products[..., number, :], zero, [(0, 0, 0), *edges, (0, 0, 0)])
+
+    return reduce(jnp.add, (spread(*each) for each in enumerate(np.ndindex(*window))))
+
+
 def input_gradient(dy: Array, w: Array, input_shape: Shape, geometry: Geometry) -> Array:
     """A forward convolution that gives each phase of the stride as channels of its own."""
     *window, channels, filters = w.shape
+    is_plain = geometry.groups == max(geometry.strides) == 1 < math.prod(window) <= 9
+    if is_plain and _FEWEST_LANES <= channels <= filters and not winograd.pays(dy, w, geometry):
+        return _products_then_spread(dy, w, input_shape, geometry)
     strides, sizes, rank = np.array(geometry.strides), input_shape[1:-1], len(window)
     lows = np.array([low for low, _ in geometry.padding])
     widths = -(-np.array(window) // strides)
@@ -139,8 +158,14 @@ def input_gradient(dy: Array, w: Array, input_shape: Shape, geometry: Geometry) 
 
 
 def filter_gradient(x: Array, dy: Array, filter_shape: Shape, geometry: Geometry) -> Array:
-    """XLA's own is as good as any product of patches, unless there are groups or no patches."""
-    if geometry.groups == 1 and math.prod(filter_shape[:-2]) > 1:
+    """XLA's own is as good as a product of patches, unless those are thin or there are groups."""
+    *window, channels, filters = filter_shape
+    taps = math.prod(window)
+    if geometry.groups == 1 and channels <= 4 and 1 < taps * channels <= _MOST_TERMS_FUSED:
+        planes = [jnp.moveaxis(tap, -1, 0) for tap in shifted(x, tuple(window), geometry)]
+        patches = written_out(jnp.stack(planes)).reshape(taps * channels, -1)
+        return (patches @ dy.reshape(-1, filters)).reshape(filter_shape)
+    if geometry.groups == 1 and taps > 1:
         return PLAIN.filter_gradient(x, dy, filter_shape, geometry)
     like = jax.ShapeDtypeStruct(filter_shape, dy.dtype)
     return jax.linear_transpose(lambda w: forward(x, w, geometry), like)(dy)[0]

@@ -7,6 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from jtf.ops.cpu.convolution import shifted
+from jtf.ops.cpu.fusion import written_out
 from jtf.ops.declare import FLOAT, Array, kernel
 from jtf.ops.nn.pooler import PLAIN, Pooler, smallest_finite
 from jtf.ops.nn.tunable import POOLING_KERNELS
@@ -42,7 +43,7 @@ def max_gradient(x: Array, dy: Array, window: Shape, geometry: Geometry) -> Arra
     numbers = np.arange(math.prod(window), dtype=dy.dtype)
     numbers = numbers.reshape(*(size for width in window for size in (1, width)), 1)
     covered = jnp.where(winner.reshape(spread) == numbers, dy.reshape(spread), 0)
-    covered = covered.reshape(batch, *np.multiply(counts, window), channels)
+    covered = written_out(covered).reshape(batch, *np.multiply(counts, window), channels)
     return jnp.pad(covered, [(0, size - used) for size, used in zip(x.shape, covered.shape)])
 
 

@@ -27,6 +27,8 @@ CONVOLUTIONS = {
     "more padding than window": ((1, 5, 5, 5), (2, 2, 5, 4), geometry(1, (3, 2))),
     "dilated": ((2, 9, 9, 5), (3, 3, 5, 4), geometry(1, (2, 1), 2)),
     "few channels": ((2, 9, 9, 3), (3, 3, 3, 16), geometry(2)),
+    "widening": ((2, 6, 7, 16), (3, 2, 16, 20), geometry(1, (0, 2))),
+    "widening, dilated": ((1, 8, 7, 16), (2, 3, 16, 16), geometry(1, (3, 1), 2)),
     "depthwise": ((2, 8, 9, 6), (3, 3, 1, 6), geometry(groups=6)),
     "depthwise multiplied": ((2, 8, 9, 3), (3, 2, 1, 6), geometry(2, (0, 1), groups=3)),
     "grouped": ((2, 6, 7, 6), (3, 3, 2, 9), geometry(groups=3)),
@@ -87,3 +89,16 @@ def test_pooling_with_ties_and_nan(window, moves):
         ]
 
     assert_same(results(with_(pooling.TUNED), x, dy), results(with_(pooler.PLAIN), x, dy))
+
+
+@pytest.mark.parametrize("axis", [0, 1, -1])
+def test_joins_of_many_and_rolls(axis):
+    parts = [normal(3, 5) + number for number in range(19)]
+    shifts = 0, 1, -1, 3, 7
+
+    def join(xp, concatenate, parts):
+        rolled = [xp.roll(parts[0], shift, axis) for shift in shifts]
+        return [concatenate(parts, axis), xp.stack(parts, axis), *rolled]
+
+    got = tf.function(lambda parts: join(tf, tf.concat, parts))(list(map(tf.constant, parts)))
+    assert_same([each.numpy() for each in got], join(np, np.concatenate, parts))

@@ -1,0 +1,116 @@
+"""XLA clients of jtf's own, and the shortest way to call code on them.
+
+JAX's CPU client hands every call to another thread, which takes longer than a small model does, and
+only a global setting changes that. These run code in the caller's thread.
+"""
+
+import math
+import os
+from collections.abc import Sequence
+from typing import Any
+
+import jax
+import numpy as np
+from jaxlib.xla_client import batched_device_put, make_cpu_client
+
+from jtf.compile.backends import Launch, with_wide_types
+from jtf.core.resources import STATE_LOCK
+
+_ALIGNMENT = 64
+_POOL_SIZE = "PJRT_NPROC"
+_LARGEST_BLOCK_REUSED = 31 << 20
+_LARGEST_INBOX = 1 << 14
+"""In bytes. Copying this much takes less time than wrapping an array for XLA."""
+
+
+def _aligned_empty(shape: Sequence[int], dtype: np.dtype[Any]) -> np.ndarray:
+    block = np.empty(math.prod(shape) * dtype.itemsize + _ALIGNMENT, np.uint8)
+    return np.ndarray(shape, dtype, block, -block.ctypes.data % _ALIGNMENT)
+
+
+def aligned(value: Any) -> np.ndarray:
+    """The value where XLA reads it in place. An array that is already there is returned."""
+    array = np.asarray(value)
+    if array.flags.c_contiguous and array.ctypes.data % _ALIGNMENT == 0:
+        return array
+    copy = _aligned_empty(array.shape, array.dtype)
+    copy[...] = array
+    copy.flags.writeable = False
+    return copy
+
+
+class Client:
+    def __init__(self, is_serial: bool) -> None:
+        # A client takes the size of its thread pool from the environment, when it is made.
+        with STATE_LOCK:
+            before = os.environ.get(_POOL_SIZE)
+            os.environ.update({_POOL_SIZE: "1"} if is_serial else {})
+            self._client: Any = make_cpu_client(asynchronous=False, num_devices=1)
+            os.environ.pop(_POOL_SIZE, None)
+            os.environ.update({} if before is None else {_POOL_SIZE: before})
+        # XLA allocates its scratch memory on every call. Once glibc has freed a block this large,
+        # it keeps smaller ones, and they need no new pages.
+        np.empty(_LARGEST_BLOCK_REUSED, np.uint8)
+        self._devices = self._client.devices()
+        self.sharding = with_wide_types(jax.device_put)(np.zeros(()), *self._devices).sharding
+
+    def wrapped(self, value: Any, aval: Any) -> Any:
+        arrays = [np.asarray(value)]
+        return batched_device_put(aval, self.sharding, arrays, self._devices, enable_x64=True)
+
+    def serialized(self, executable: Any) -> bytes:
+        return self._client.serialize_executable(executable)
+
+    def loaded(self, code: bytes) -> Any:
+        return self._client.deserialize_executable(code, self._devices, None)
+
+    def launcher(self, executable: Any, inputs: Sequence[Any]) -> Launch:
+        execute, wrapped, asarray = executable.execute_sharded, self.wrapped, np.asarray
+        avals = [jax.core.ShapedArray(x.shape, x.dtype) for x in inputs]
+        spare: list[_Arguments] = []
+
+        def launch(args: Sequence[Any], weights: Sequence[Any]) -> list[Any]:
+            try:
+                held = spare.pop()
+            except IndexError:
+                held = _Arguments(self, avals, len(args))
+            if held.weights is not weights:
+                held.take(weights)
+            for place, inbox in held.inboxes:
+                inbox[...] = args[place]
+            arrays = held.arrays.copy() if held.others else held.arrays
+            for place in held.others:
+                arrays[place] = wrapped(args[place], avals[place])
+            results = execute(arrays).disassemble_into_single_device_arrays()
+            # Reading the results waits for them, and only then are the inboxes free again.
+            results = [asarray(result) for (result,) in results]
+            spare.append(held)
+            return results
+
+        return launch
+
+
+class _Arguments:
+    """One call's list for XLA, kept for the next. A small input is copied into its *inbox*."""
+
+    def __init__(self, client: Client, avals: Sequence[Any], count: int) -> None:
+        self._client, self._avals, self._count = client, avals, count
+        self.weights: Sequence[Any] = [None] * (len(avals) - count)
+        self.arrays: list[Any] = [None] * len(avals)
+        self.inboxes: list[tuple[int, np.ndarray]] = []
+        self.others: list[int] = []
+        for place, aval in enumerate(avals[:count]):
+            if aval.size * aval.dtype.itemsize <= _LARGEST_INBOX:
+                inbox = _aligned_empty(aval.shape, aval.dtype)
+                self.arrays[place] = client.wrapped(inbox, aval)
+                # XLA repacks some types, and then reads a copy.
+                if self.arrays[place].unsafe_buffer_pointer() == inbox.ctypes.data:
+                    self.inboxes.append((place, inbox))
+                    continue
+            self.others.append(place)
+
+    def take(self, weights: Sequence[Any]) -> None:
+        for place, (old, new) in enumerate(zip(self.weights, weights), self._count):
+            if new is not old:
+                self.arrays[place] = self._client.wrapped(new, self._avals[place])
+        self.weights = weights

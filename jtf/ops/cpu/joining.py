@@ -1,0 +1,53 @@
+"""Joins and rolls in the forms that XLA runs best on a CPU."""
+
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+
+from jtf.ops.array.joining import concat_v2, pack
+from jtf.ops.array.reordering import roll
+from jtf.ops.common import canonical_axis
+from jtf.ops.cpu.fusion import written_out
+from jtf.ops.declare import FLOAT, STRUCTURAL, Array, context, kernel
+
+_MOST_OPERANDS_FUSED = 8
+"""Beyond this, XLA makes each operand a step of its own, and hands those to other threads."""
+
+
+def _in_groups(values: list[Array], axis: int) -> Array:
+    starts = range(0, len(values), _MOST_OPERANDS_FUSED)
+    groups = [lax.concatenate(values[i : i + _MOST_OPERANDS_FUSED], axis) for i in starts]
+    return lax.concatenate([lax.optimization_barrier(group) for group in groups], axis)
+
+
+@kernel("ConcatV2", "CPU", runs=STRUCTURAL, T=FLOAT)
+def concat_written_out(values: list[Array], axis: np.ndarray) -> Array:
+    """Fused into the next op, a join would test every element for which input it comes from."""
+    joined = concat_v2(values, axis)
+    if not context().tracing:
+        return joined
+    if len(values) > _MOST_OPERANDS_FUSED:
+        joined = _in_groups(values, canonical_axis(axis, joined.ndim))
+    return written_out(joined)
+
+
+@kernel("Pack", "CPU", runs=STRUCTURAL, T=FLOAT)
+def pack_in_groups(values: list[Array], *, axis: int = 0) -> Array:
+    packed = pack(values, axis=axis)
+    if not context().tracing or len(values) <= _MOST_OPERANDS_FUSED:
+        return packed
+    return _in_groups([jnp.expand_dims(value, axis) for value in values], axis % packed.ndim)
+
+
+def _rotated_by_choice(x: Array, start: int, axis: int) -> Array:
+    """A choice between two shifted copies is vectorised, where a join of two slices is not."""
+    size, zero = x.shape[axis], np.zeros((), x.dtype)
+
+    def shifted(by: int) -> Array:
+        return lax.pad(x, zero, [(by, -by, 0) if i == axis else (0, 0, 0) for i in range(x.ndim)])
+
+    places = lax.broadcasted_iota(np.int32, x.shape, axis)
+    return lax.select(places < size - start, shifted(-start), shifted(size - start))
+
+
+kernel("Roll", "CPU", runs=STRUCTURAL, fixed={"rotated": _rotated_by_choice}, T=FLOAT)(roll)
