@@ -6,10 +6,11 @@ import os
 import sys
 from collections.abc import Sequence
 
+from jtf import __version__
 from jtf.core.errors import OpError
 
 _VALUES_HELP = (
-    "NAME=x.npy, NAME=x.json, NAME='[[1, 2]]' or NAME=@file (its bytes, as a string); "
+    "NAME=x.npy, NAME=x.json, NAME='[[1, 2]]', NAME=text or NAME=@file (its bytes, as a string); "
     "a .npz or .json file of values by name; or - for JSON on standard input. "
     "NAME= may be left out if there is one input"
 )
@@ -37,6 +38,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def _parsers() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentParser]]:
     parser = argparse.ArgumentParser("jtf", description="Run TensorFlow models on JAX.")
+    parser.add_argument("--version", action="version", version=f"jtf {__version__}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
 
     def command(name: str, text: str) -> argparse.ArgumentParser:

@@ -4,10 +4,11 @@ from argparse import Namespace
 
 from jtf.core.errors import NotFoundError
 from jtf.runtime.loading import Model, Signature, load
+from jtf.runtime.loading.choosing import default_name
 
 
 def signature_named(model: Model, name: str | None) -> Signature:
-    if name is None and (len(model.signatures) < 2 or model.default_name):
+    if name is None and (len(model.signatures) < 2 or default_name(model.signatures)):
         return model.default_signature
     if name is None or name not in model.signatures:
         raise NotFoundError.because(

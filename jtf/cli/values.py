@@ -2,6 +2,7 @@
 
 import base64
 import json
+import os
 import sys
 import zipfile
 import zlib
@@ -11,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from jtf.core import dtypes as dt
 from jtf.core.errors import InvalidArgumentError
 from jtf.formats.files import opened, replacing
 from jtf.runtime.loading import Signature
@@ -26,7 +28,7 @@ def read_inputs(words: Sequence[str], signature: Signature) -> dict[str, Any]:
         name, equals, text = word.partition("=")
         if not equals or name.startswith(tuple('{["@')) or _is_data_file(word):
             name, text = "", word
-        value = _read(text)
+        value = os.fsencode(text) if _is_plain_text(name, text, signature) else _read(text)
         if name or not isinstance(value, dict):
             value = {name or _only_input(signature, text): value}
         if repeated := values.keys() & value.keys():
@@ -40,6 +42,15 @@ def _is_data_file(word: str) -> bool:
     return word.endswith(_SUFFIXES) and Path(word).is_file()
 
 
+def _is_plain_text(name: str, text: str, signature: Signature) -> bool:
+    """Text for a string input needs no quotes, unless it could be JSON or a file's name."""
+    spec = signature.inputs.get(name) or signature.inputs.get(f"{name}:0")
+    if spec is None or spec.dtype is not dt.string:
+        return False
+    is_file = text == "-" or text.endswith(_SUFFIXES) or os.path.isfile(text)
+    return not (is_file or text.lstrip().startswith(tuple('{["@')))
+
+
 def _only_input(signature: Signature, text: str) -> str:
     if len(signature.inputs) != 1:
         raise InvalidArgumentError.because(
@@ -50,7 +61,9 @@ def _only_input(signature: Signature, text: str) -> str:
 
 
 def _with_rank(value: Any, spec: Any) -> Any:
-    """The bytes of one file are a batch of one where the model wants a batch."""
+    """One string or number is a batch of one where the model wants a batch."""
+    if isinstance(value, int | float):
+        return np.array(value, object, ndmin=spec.shape.rank or 0).tolist()
     if isinstance(value, bytes):
         return np.array(value, object, ndmin=spec.shape.rank or 0)
     return value

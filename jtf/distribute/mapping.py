@@ -14,9 +14,9 @@ from jtf.distribute.handles import sendable
 from jtf.distribute.partitioning import writes
 from jtf.distribute.tasks import Held, Step, Task
 from jtf.runtime.calls import structured
-from jtf.runtime.concrete import ConcreteFunction
 from jtf.runtime.function import PolymorphicFunction
 from jtf.runtime.loading import Signature
+from jtf.runtime.loading.choosing import function_of
 from jtf.runtime.structures import assemble
 from jtf.runtime.tensor import EagerTensor
 
@@ -32,10 +32,7 @@ def map(model: Any, dataset: Iterable[Any], *, progress: bool | None = None) -> 
         progress: Whether to show a bar. By default, only in a terminal or notebook.
     """
     tasks = list(current_cluster().placer.tasks.values())
-    if not isinstance(model, Signature | ConcreteFunction | PolymorphicFunction):
-        has_signatures = getattr(model, "signatures", None)
-        model = model.default_signature if has_signatures else PolymorphicFunction(model)
-    return _with_bar(_Mapper(model, tasks).results(dataset), dataset, progress)
+    return _with_bar(_Mapper(function_of(model), tasks).results(dataset), dataset, progress)
 
 
 def _with_bar(results: Iterator[Any], dataset: Any, progress: bool | None) -> Iterator[Any]:

@@ -19,10 +19,10 @@ from jtf.core.graph import Function
 from jtf.core.resources import VariableCell
 from jtf.ops.control.jax_call import holding
 from jtf.runtime import nest
-from jtf.runtime.concrete import ConcreteFunction
 from jtf.runtime.conversion import convert_to_tensor
 from jtf.runtime.dispatch import apply
 from jtf.runtime.function import PolymorphicFunction
+from jtf.runtime.loading.choosing import function_of
 from jtf.runtime.loading.signature import Signature
 from jtf.runtime.module import Module
 from jtf.runtime.specs import TensorSpec
@@ -43,10 +43,7 @@ def to_jax(
     """
     if checks not in ("raise", "return", "off"):
         raise ValueError(f"checks must be 'raise', 'return' or 'off', not {checks!r}")
-    source = signature_or_function
-    if not isinstance(source, Signature | ConcreteFunction | PolymorphicFunction):
-        signatures = getattr(source, "signatures", None)
-        source = source.default_signature if signatures else PolymorphicFunction(source)
+    source = function_of(signature_or_function)
     if isinstance(source, PolymorphicFunction) and source.input_signature is not None:
         source = source.get_concrete_function()
     function = JaxFunction(source, checks, (device_type or default_device_type()).upper())
@@ -86,7 +83,15 @@ class JaxFunction:
             self._embedded[function] = Embedded(function, self._device_type, report)
         return self._embedded[function]
 
+    def __repr__(self) -> str:
+        return f"<JAX function of {len(self.cells):,} params, from {self._source!r}>"
+
     def __call__(self, params: Params, /, *args: Any, rng: Any = None, **kwargs: Any) -> Any:
+        if self.cells and not isinstance(params, Mapping):
+            raise TypeError(
+                f"The first argument must be the params that to_jax gave, not {type(params)}: "
+                "call fn(params, inputs)."
+            )
         call = self._bound(args, kwargs)
         embedded = self._embed(call.function)
         names = self._names(embedded, params)

@@ -70,7 +70,7 @@ def test_a_dataset_explains_itself_and_other_things_are_refused():
             return "plan"
 
     assert jtf.explain(Dataset()) == "plan"
-    with pytest.raises(TypeError, match="explain takes"):
+    with pytest.raises(TypeError, match="Expected a model"):
         jtf.explain(3)
 
 

@@ -7,11 +7,6 @@ from typing import Any
 
 import jtf.api
 
-_NO_KERAS = (
-    "jtf lacks tf.keras. Keras 3 runs on JAX by itself: set KERAS_BACKEND=jax and import keras. "
-    "jtf.load runs models that Keras exported"
-)
-
 
 @cache
 def _exports() -> dict[str, Any]:
@@ -21,8 +16,6 @@ def _exports() -> dict[str, Any]:
 
 
 def find(name: str) -> Any:
-    if name == "keras":
-        raise AttributeError(_NO_KERAS)
     return _exports()[name] if name in _exports() else jtf.api.lacking("")(name)
 
 

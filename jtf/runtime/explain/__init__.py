@@ -8,7 +8,7 @@ from jtf.runtime.composite import TypeSpec
 from jtf.runtime.concrete import ConcreteFunction
 from jtf.runtime.dispatch import arrays_of
 from jtf.runtime.explain.report import Explanation
-from jtf.runtime.function import PolymorphicFunction
+from jtf.runtime.loading.choosing import function_of
 from jtf.runtime.loading.signature import Signature
 
 __all__ = ["Explanation", "explain"]
@@ -23,8 +23,7 @@ def explain(subject: Any, /, *args: Any, **kwargs: Any) -> Any:
     """
     if hasattr(type(subject), "explain"):
         return subject.explain()
-    if getattr(subject, "signatures", None):
-        subject = _default_signature(subject)
+    subject = function_of(subject)
     if isinstance(subject, Signature):
         given = nest.flatten((args, kwargs))
         if (subject.inputs and not given) or _has_specs(given):
@@ -35,13 +34,7 @@ def explain(subject: Any, /, *args: Any, **kwargs: Any) -> Any:
         return Explanation(
             subject.name, subject.function, arrays, [*subject.inputs], [*subject.outputs]
         )
-    if not callable(subject):
-        raise TypeError(f"explain takes a model, signature, function or dataset, not {subject!r}.")
     return _of_function(subject, args, kwargs)
-
-
-def _default_signature(model: Any) -> Signature:
-    return getattr(model, "default_signature", None) or next(iter(model.signatures.values()))
 
 
 def _has_specs(values: Sequence[Any]) -> bool:
@@ -51,10 +44,7 @@ def _has_specs(values: Sequence[Any]) -> bool:
 def _of_function(subject: Any, args: Any, kwargs: Any) -> Explanation:
     concrete = subject
     if not isinstance(subject, ConcreteFunction):
-        traceable = (
-            subject if hasattr(subject, "get_concrete_function") else PolymorphicFunction(subject)
-        )
-        concrete = traceable.get_concrete_function(*args, **kwargs)
+        concrete = subject.get_concrete_function(*args, **kwargs)
     function, given = concrete.function, nest.flatten((args, kwargs))
     if (function.inputs and not given) or _has_specs(given):
         return Explanation(concrete.name, function, None)

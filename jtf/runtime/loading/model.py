@@ -4,13 +4,14 @@ import math
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NoReturn, Self
 
-from jtf.core.errors import NotFoundError, OpError
+from jtf.core.errors import OpError
 from jtf.core.graph import Function
 from jtf.core.progress import working_on
 from jtf.formats.wire import reading
 from jtf.runtime import display
+from jtf.runtime.loading.choosing import default_among
 from jtf.runtime.loading.graph_signatures import (
     DEFAULT_SIGNATURE,
     Tensors,
@@ -116,26 +117,19 @@ class Model:
         """A signature between any tensors of the graph, named as for `load`."""
         return chosen_signature(inputs, outputs, self.source.importer, self._prepare)
 
-    @property
-    def default_name(self) -> str | None:
-        only = list(self.signatures) if len(self.signatures) == 1 else []
-        return next(
-            (n for n in (DEFAULT_SIGNATURE, "default", *only) if n in self.signatures), None
-        )
-
     @cached_property
     def default_signature(self) -> Signature:
-        if self.default_name is not None:
-            return self.signatures[self.default_name]
-        raise NotFoundError.because(
-            f"{self.source.path} has no default signature",
-            f"choose one of {list(self.signatures)} from `signatures`"
-            if self.signatures
-            else "load it with jtf.saved_model.load, and call the object or one of its methods",
-        )
+        return default_among(self.signatures)
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> dict[str, Any]:
         return self.default_signature(*args, **kwargs)
+
+    def __getattr__(self, name: str) -> NoReturn:
+        raise AttributeError(
+            f"a model from jtf.load has no attribute {name!r}. Call it or one of its `signatures`, "
+            "or print it to see their inputs. jtf.saved_model.load gives the methods and "
+            "attributes that were saved, and jtf.saved_model.save saves it"
+        )
 
     @property
     def variables_summary(self) -> str:

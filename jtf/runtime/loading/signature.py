@@ -131,9 +131,12 @@ class Signature:
 
     def bind(self, /, *args: Any, **kwargs: Any) -> dict[str, Any]:
         """The caller's values, unconverted, by the names and in the order of `inputs`."""
+        if len(args) == 1 and not kwargs and isinstance(args[0], Mapping):
+            args, kwargs = (), dict(args[0])
         if len(args) > self._positions:
             remedy = "pass each input by name" if len(self.inputs) > self._positions else ""
-            raise self._misuse(f"{len(args)} values were passed by position", remedy)
+            counted = f"{len(args)} values were" if args[1:] else "a value was"
+            raise self._misuse(f"{counted} passed by position", remedy)
         given = dict(zip(self._keys, args))
         for word, value in kwargs.items():
             key = word if word in self.inputs else f"{word}:0"
@@ -200,7 +203,9 @@ def _components(value: Any, spec: TypeSpec) -> Sequence[Any]:
 
 def _as_tensor(value: Any, dtype: dt.DType) -> Any:
     if isinstance(value, jax.core.Tracer):
-        raise TypeError("it is being traced by JAX; inside jax.jit or jax.grad, use jtf.to_jax")
+        raise InvalidArgumentError.because(
+            "an input is being traced by JAX", "inside jax.jit, grad or vmap, use jtf.to_jax(model)"
+        )
     if isinstance(getattr(value, "dtype", None), dt.DType):
         return convert_to_tensor(value)
     if hasattr(value, "__array__") and dtype is not dt.string:
