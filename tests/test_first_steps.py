@@ -8,6 +8,7 @@ import pytest
 
 import jtf as tf
 from jtf.cli import main
+from jtf.demo import MODEL
 from jtf.errors import InvalidArgumentError, NotFoundError
 
 SPECS = [tf.TensorSpec([None, 1], name="x"), tf.TensorSpec([None, 1], name="y")]
@@ -65,6 +66,11 @@ def test_mistakes_with_jax(saved):
         tf.to_jax(model)[0](ONE, ONE)
     with pytest.raises(InvalidArgumentError, match=r"remedy: .*to_jax"):
         jax.jit(lambda x: model(x=x, y=x))(ONE)
+
+
+def test_a_tensor_inside_a_function_is_said_to_be_there():
+    with pytest.raises(NotFoundError, match="'Relu' is inside function"):
+        tf.load(MODEL, outputs=["Relu:0"])
 
 
 def test_habits_from_keras_and_tf1(saved):

@@ -111,7 +111,8 @@ def _refuse_host_ops(function: Function, device_type: str) -> None:
     ops = _listed([f"{node.op} ('{node.name}': {reason})" for node, reason in host.items()])
     raise UnimplementedError.because(
         f"'{function.name}' has ops that run only on the host, outside JAX: {ops}",
-        "cut the graph with jtf.load(path, inputs=..., outputs=...). Tensors to feed, after the "
+        "call it directly, or split it in two: in its code or export, or for a TF1 or frozen graph "
+        "with jtf.load(path, inputs=..., outputs=...). Tensors to feed, after the "
         f"host ops: {crossing(rest, after_host & before_host)}. Tensors to fetch, before them: "
         f"{crossing(set(host), set(function.nodes) - after_host)}",
     )

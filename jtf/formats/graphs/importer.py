@@ -66,6 +66,13 @@ class Importer:
         """The NodeDef behind a tensor or node that the caller named."""
         name = source_of(tensor)
         if name not in self.table:
+            for function, definition in self.library.definitions.items():
+                if any(node.name == name for node in definition.node_def):
+                    raise NotFoundError.because(
+                        f"'{name}' is inside function '{function}', so it cannot be fed or fetched",
+                        "export that part as a signature of its own, or freeze the model with "
+                        "TensorFlow's convert_variables_to_constants_v2, which inlines functions",
+                    )
             similar = difflib.get_close_matches(name, self.table.positions, n=3)
             hint = f"did you mean {' or '.join(map(repr, similar))}? " if similar else ""
             raise NotFoundError.because(
