@@ -12,9 +12,9 @@ from jax import lax
 
 from jtf.ops.cpu import winograd
 from jtf.ops.cpu.fusion import written_out
-from jtf.ops.declare import FLOAT, Array, kernel
+from jtf.ops.cpu.tuning import tune
+from jtf.ops.declare import FLOAT, Array
 from jtf.ops.nn.convolver import PLAIN, Convolver
-from jtf.ops.nn.tunable import CONVOLUTION_KERNELS
 from jtf.ops.nn.windows import Geometry, Shape
 
 _MOST_TERMS_FUSED = 49
@@ -173,5 +173,4 @@ def filter_gradient(x: Array, dy: Array, filter_shape: Shape, geometry: Geometry
 
 TUNED = Convolver(forward, input_gradient, filter_gradient)
 
-for _plain in CONVOLUTION_KERNELS:
-    kernel(_plain.op, "CPU", fixed={**_plain.fixed, "convolver": TUNED}, T=FLOAT)(_plain.body)
+tune("convolver", lambda plain: TUNED, T=FLOAT)

@@ -5,9 +5,9 @@ import numpy as np
 from jax import lax
 
 from jtf.ops.array.joining import concat_v2, pack
-from jtf.ops.array.reordering import roll
 from jtf.ops.common import canonical_axis
 from jtf.ops.cpu.fusion import written_out
+from jtf.ops.cpu.tuning import tune
 from jtf.ops.declare import FLOAT, STRUCTURAL, Array, context, kernel
 
 _MOST_OPERANDS_FUSED = 8
@@ -50,4 +50,4 @@ def _rotated_by_choice(x: Array, start: int, axis: int) -> Array:
     return lax.select(places < size - start, shifted(-start), shifted(size - start))
 
 
-kernel("Roll", "CPU", runs=STRUCTURAL, fixed={"rotated": _rotated_by_choice}, T=FLOAT)(roll)
+tune("rotated", lambda plain: _rotated_by_choice, T=FLOAT)

@@ -8,9 +8,9 @@ import numpy as np
 
 from jtf.ops.cpu.convolution import shifted
 from jtf.ops.cpu.fusion import written_out
-from jtf.ops.declare import FLOAT, Array, kernel
+from jtf.ops.cpu.tuning import tune
+from jtf.ops.declare import FLOAT, Array
 from jtf.ops.nn.pooler import PLAIN, Pooler, smallest_finite
-from jtf.ops.nn.tunable import POOLING_KERNELS
 from jtf.ops.nn.windows import Geometry, Shape
 
 _MOST_TAPS_UNROLLED = 27
@@ -49,5 +49,4 @@ def max_gradient(x: Array, dy: Array, window: Shape, geometry: Geometry) -> Arra
 
 TUNED = Pooler(window_max, window_sum, max_gradient, PLAIN.sum_gradient)
 
-for _plain in POOLING_KERNELS:
-    kernel(_plain.op, "CPU", fixed={**_plain.fixed, "pooler": TUNED}, T=FLOAT)(_plain.body)
+tune("pooler", lambda plain: TUNED, T=FLOAT)
