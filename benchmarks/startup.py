@@ -7,28 +7,32 @@ import tempfile
 import time
 
 PROGRAM = """
-import pathlib, sys, numpy
+import pathlib, resource, sys, time, numpy
 from benchmarks.engines import ENGINES
 folder = pathlib.Path(sys.argv[2])
 ENGINES[sys.argv[1]](folder)(dict(numpy.load(folder / "small.npz")))
+print(time.time(), resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)
 """
+ROUNDS = 3
 
 
 def first_result(engine, model, cache):
-    start = time.perf_counter()
+    """The seconds until then, and the peak memory in MiB."""
     environment = {**os.environ, "JTF_CACHE_DIR": cache}
-    command = [sys.executable, "-c", PROGRAM, engine, model]
-    _, status, usage = os.wait4(subprocess.Popen(command, env=environment).pid, 0)
-    if status:
-        sys.exit(f"{engine} failed")
-    return f"{time.perf_counter() - start:.2f} s, peak {usage.ru_maxrss / 1024:.0f} MiB"
+    command, start = [sys.executable, "-c", PROGRAM, engine, model], time.time()
+    end, peak = map(float, subprocess.check_output(command, env=environment).split())
+    return end - start, peak / 1024
+
+
+def main(model):
+    rows = {"TensorFlow": [], "jtf, empty cache": [], "jtf, warm cache": []}
+    for _ in range(ROUNDS):
+        with tempfile.TemporaryDirectory() as cache:
+            for name, results in rows.items():
+                results.append(first_result(name.partition(",")[0], model, cache))
+    for name, results in rows.items():
+        print("{}: {:.2f} s, peak {:.0f} MiB".format(name, *min(results)))
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as cache:
-        for engine, note in (
-            ("TensorFlow", ""),
-            ("jtf", " (empty cache)"),
-            ("jtf", " (warm cache)"),
-        ):
-            print(f"{engine}{note}: {first_result(engine, sys.argv[1], cache)}")
+    main(sys.argv[1])

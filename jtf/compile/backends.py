@@ -1,10 +1,12 @@
 """Where compiled clusters run, and how values get there and back."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import jax
 
+from jtf.compile.hoisting import Part
 from jtf.compile.staging import described
 
 Launch = Callable[[Sequence[Any], Sequence[Any]], list[Any]]
@@ -28,8 +30,11 @@ def accepting(inputs: Sequence[Any], compiled: Callable[..., Any]) -> Callable[.
 class Backend:
     """JAX's default device. Results stay on it, and are computed in the background."""
 
-    def compile(self, function: Callable[..., Any], inputs: Sequence[Any]) -> Launch:
-        run = accepting(inputs, jax.jit(function).lower(*described(list(inputs))).compile())
+    def compile(self, part: Part, constants: Sequence[Any]) -> Launch:
+        """For the part with its first inputs fixed."""
+        inputs = [var.aval for var in part.inputs[len(constants) :]]
+        lowered = jax.jit(partial(part, *constants)).lower(*described(inputs))
+        run = accepting(inputs, lowered.compile())
         return lambda args, weights: run(*args, *weights)
 
     def resident(self, value: Any) -> Any:

@@ -7,7 +7,7 @@ only a global setting changes that. These run code in the caller's thread.
 import math
 import os
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, cast
 
 import jax
 import numpy as np
@@ -51,7 +51,7 @@ class Client:
         # XLA allocates its scratch memory on every call. Once glibc has freed a block this large,
         # it keeps smaller ones, and they need no new pages.
         np.empty(_LARGEST_BLOCK_REUSED, np.uint8)
-        self._devices = self._client.devices()
+        self._devices = cast(Any, self._client).devices()
         self.sharding = with_wide_types(jax.device_put)(np.zeros(()), *self._devices).sharding
 
     def wrapped(self, value: Any, aval: Any) -> Any:

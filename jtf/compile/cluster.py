@@ -15,6 +15,7 @@ from jtf.compile.executable import Executable, Outcome, Trace, cell_signature, i
 from jtf.compile.regions import Region
 from jtf.compile.support import effects_of
 from jtf.compile.tiling.tiles import Tiler
+from jtf.core.collector import collector_paused
 from jtf.core.context import NotCompilable
 from jtf.core.errors import OpError
 from jtf.core.graph import Value, nested_nodes
@@ -143,7 +144,7 @@ class Cluster:
     def _build(self, key: Hashable, inputs: Any, known: Any, careful: bool) -> Executable | Runner:
         # The caller may be tracing, as when it folds a constant. This runs now all the same.
         label = f"Compiling {len(self.region.nodes):,} ops"
-        with self._building, jax.core.eval_context(), working_on(label):
+        with self._building, jax.core.eval_context(), working_on(label), collector_paused():
             return self._built_for(key, inputs, known, careful)
 
     def _built_for(

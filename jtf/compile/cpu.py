@@ -1,5 +1,6 @@
 """Compiling for the CPU, on one core or all. Results are NumPy arrays."""
 
+import contextlib
 import enum
 import threading
 import time
@@ -14,6 +15,8 @@ from jtf.compile import disk_cache
 from jtf.compile.at_once import on_host
 from jtf.compile.backends import Backend, Launch, accepting
 from jtf.compile.clients import Client, aligned
+from jtf.compile.description import description
+from jtf.compile.hoisting import Part
 
 _OPTIONS = {
     "xla_cpu_prefer_vector_width": 512,
@@ -66,34 +69,33 @@ class CpuBackend(Backend):
         self._cores, self._client = cores, _shared_client(cores is not Cores.ALL)
         self._options = _OPTIONS if cores is Cores.ALL else _ONE_CORE_OPTIONS
 
-    def compile(self, function: Callable[..., Any], inputs: Sequence[Any]) -> Launch:
-        client = self._client
-        shapes = [jax.ShapeDtypeStruct(x.shape, x.dtype, sharding=client.sharding) for x in inputs]
-        lowered = jax.jit(function, out_shardings=client.sharding, keep_unused=True).lower(*shapes)
-        text = lowered.as_text()
-        if _needs_jax(lowered, text, len(inputs)):
-            run = accepting(inputs, _compiled(lowered, self._options))
-            return lambda args, weights: [*map(np.asarray, run(*on_host(args), *weights))]
-        executable, code = self._executable(lowered, text)
-        launch = client.launcher(executable, inputs)
-        return _on_any_thread(launch, code, inputs) if self._cores is Cores.ONE_EACH else launch
-
-    def _executable(
-        self, lowered: jax.stages.Lowered, text: str
-    ) -> tuple[Any, Callable[[], bytes]]:
-        """The compiled code, and a function that gives it as bytes."""
-        entry = disk_cache.Entry(text, self._options)
+    def compile(self, part: Part, constants: Sequence[Any]) -> Launch:
+        inputs = [var.aval for var in part.inputs[len(constants) :]]
+        lowered = cache(partial(self._lowered, partial(part, *constants), inputs))
+        program = description(part.jaxpr, constants) or lowered().as_text()
+        entry = disk_cache.Entry(program, self._options)
         if stored := entry.read():
-            try:
-                return self._client.loaded(stored), lambda: stored
-            except jax.errors.JaxRuntimeError:
-                pass
+            with contextlib.suppress(jax.errors.JaxRuntimeError):
+                return self._launcher(self._client.loaded(stored), lambda: stored, inputs)
         start = time.perf_counter()
-        executable = _compiled(lowered, self._options).runtime_executable()
+        compiled = _compiled(lowered(), self._options)
+        if _needs_jax(lowered(), program, len(inputs)):
+            run = accepting(inputs, compiled)
+            return lambda args, weights: [*map(np.asarray, run(*on_host(args), *weights))]
+        executable = compiled.runtime_executable()
         code = cache(partial(self._client.serialized, executable))
         if time.perf_counter() - start > _SHORTEST_COMPILE_KEPT:
             entry.write(code)
-        return executable, code
+        return self._launcher(executable, code, inputs)
+
+    def _lowered(self, function: Callable[..., Any], inputs: Sequence[Any]) -> jax.stages.Lowered:
+        sharding = self._client.sharding
+        shapes = [jax.ShapeDtypeStruct(x.shape, x.dtype, sharding=sharding) for x in inputs]
+        return jax.jit(function, out_shardings=sharding, keep_unused=True).lower(*shapes)
+
+    def _launcher(self, executable: Any, code: Callable[[], bytes], inputs: Any) -> Launch:
+        launch = self._client.launcher(executable, inputs)
+        return _on_any_thread(launch, code, inputs) if self._cores is Cores.ONE_EACH else launch
 
     def resident(self, value: Any) -> Any:
         return aligned(value)

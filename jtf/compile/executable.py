@@ -1,6 +1,7 @@
 """One cluster, traced and then compiled for inputs of given shapes."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -22,6 +23,7 @@ from jtf.core.graph import Value
 from jtf.core.resources import STATE_LOCK, Cell
 
 _SHORTEST_PARALLEL_MICROSECONDS = 700
+_FEWEST_WORTH_A_THREAD = 100
 _LARGEST_EMBEDDED = 16
 """In elements. XLA can simplify with a small constant; a large one only slows it down."""
 
@@ -105,6 +107,14 @@ def _backend(device_type: str, cost: Cost, is_tile: bool) -> Backend:
     return CpuBackend(cores) if device_type == "CPU" else Backend()
 
 
+def _meanwhile(build: Callable[[], Launch]) -> Callable[[], Launch]:
+    """XLA compiles without the interpreter's lock, so two programs can compile at once."""
+    pool = ThreadPoolExecutor(1, "jtf-compile")
+    future = pool.submit(build)
+    pool.shutdown(wait=False)
+    return future.result
+
+
 class Executable:
     def __init__(self, trace: Trace, is_tile: bool) -> None:
         self._backend = _backend(trace.device_type, trace.cost, is_tile)
@@ -119,8 +129,7 @@ class Executable:
             isinstance(output, jax.ShapeDtypeStruct) for output in result.outputs
         )
         """Whether what `launch` returns is simply the outputs."""
-        with exact_jax():
-            self._compile(trace, is_tile)
+        self._compile(trace, is_tile)
 
     def _compile(self, trace: Trace, is_tile: bool) -> None:
         jaxpr = self._staged.jaxpr
@@ -138,17 +147,21 @@ class Executable:
                 return lambda args, weights: []
             part = hoisting.part(jaxpr, equations, [*small, *inputs], outputs)
             backend = _backend(trace.device_type, Cost().add(equations), is_tile)
-            return backend.compile(partial(part, *small.values()), [var.aval for var in inputs])
+            with exact_jax():
+                return backend.compile(part, list(small.values()))
 
-        self._derive = in_pieces(build, once, (), self._source_vars, self._derived_vars)
+        derive = partial(in_pieces, build, once, (), self._source_vars, self._derived_vars)
+        on_cpu = trace.device_type == "CPU"
+        derived = _meanwhile(derive) if on_cpu and len(once) >= _FEWEST_WORTH_A_THREAD else derive
         args, weights, sharing = trace.arg_vars, self._weight_vars, None
-        if trace.device_type == "CPU" and not is_tile:
+        if on_cpu and not is_tile:
             sharing = best_sharing(trace.each_call, args, jaxpr.outvars, trace.cost)
         self.launch = (
             in_shares(build, partial(build, is_tile=True), sharing, args, weights)
             if sharing
             else in_pieces(build, trace.each_call, args, weights, jaxpr.outvars)
         )
+        self._derive = derived()
         self._wanted = {*self._weight_vars, *self._source_vars}
         values = {v: self._backend.resident(c) for v, c in constants.items() if v in self._wanted}
         self._weights = _Weights(None, [None] * len(self._read), values, ())

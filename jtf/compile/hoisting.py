@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 import jax
 from jax.extend.core import JaxprEqn, Var
@@ -15,7 +16,8 @@ _FREE = frozenset(
 )
 
 
-class Part(NamedTuple):
+@dataclass(frozen=True)
+class Part:
     """Some of a jaxpr's equations, as a function."""
 
     jaxpr: Any

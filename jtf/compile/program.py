@@ -19,6 +19,7 @@ from jtf.compile.regions import Region
 from jtf.compile.settings import default_device_type
 from jtf.compile.splitting import async_setting
 from jtf.compile.support import bound_kernel, generation, is_source, require_support
+from jtf.core.collector import collector_paused
 from jtf.core.context import Context, NotCompilable
 from jtf.core.errors import InvalidArgumentError, ResourceExhaustedError
 from jtf.core.graph import Body, Function, Node, Value, argument
@@ -56,6 +57,7 @@ def node_program(node: Node) -> Runner:
     return program_for(Function(node.name, Body(inputs, node.outputs, [node])))
 
 
+@collector_paused()
 def _region(function: Function) -> Region:
     region = Region.whole(prepared(function))
     require_support(region.nodes, default_device_type())

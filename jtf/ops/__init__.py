@@ -3,5 +3,8 @@
 import importlib
 import pkgutil
 
-for _module in pkgutil.walk_packages(__path__, f"{__name__}."):
-    importlib.import_module(_module.name)
+from jtf.core.collector import collector_paused
+
+with collector_paused():
+    for _module in pkgutil.walk_packages(__path__, f"{__name__}."):
+        importlib.import_module(_module.name)

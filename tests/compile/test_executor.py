@@ -1,5 +1,6 @@
 """What the executor promises about clusters, state, checks and memory."""
 
+import gc
 import re
 from concurrent.futures import ThreadPoolExecutor
 
@@ -215,6 +216,32 @@ class TestDiskCache:
     def test_code_is_reused_only_for_the_same_program(self, compiles):
         assert [self.compiles_for(scale, compiles) for scale in (2, 2, 3)] == [1, 0, 1]
 
+    def test_programs_that_differ_slightly_do_not_share_code(self, compiles):
+        x = np.arange(12, dtype=np.float32).reshape(3, 4)
+        loop = lambda step: lambda x: tf.foldl(lambda a, b: a * step + b, x)  # noqa: E731
+        for function, want in [
+            (lambda x: x[:2] + 1, x[:2] + 1),
+            (lambda x: x[1:] + 1, x[1:] + 1),
+            (lambda x: x[1:] - x[:2], np.full((2, 4), 4)),
+            (lambda x: x[:2] - x[1:], np.full((2, 4), -4)),
+            (lambda x: x * [1, 2, 3, 4], x * [1, 2, 3, 4]),
+            (lambda x: x * [1, 2, 3, 5], x * [1, 2, 3, 5]),
+            (loop(2), [4, 2, 1] @ x),
+            (loop(3), [9, 3, 1] @ x),
+        ]:
+            for expected in (1, 0):
+                compiles.clear()
+                got = tf.function(function, autograph=False)(x).numpy()
+                assert_same(got, want.astype(np.float32))
+                assert len(compiles) == expected
+
+    def test_a_jax_function_may_hold_constants_and_callbacks(self):
+        table, x = np.arange(1000, dtype=np.float32), np.ones(1000, np.float32)
+        holding = jax.jit(lambda x: x + table)
+        calling = lambda by: lambda x: jax.pure_callback(lambda a: np.asarray(a) * by, x, x)  # noqa: E731
+        for function, want in [(holding, table + 1), (calling(2), x * 2), (calling(3), x * 3)] * 2:
+            assert_same(tf.function(tf.from_jax(function))(x).numpy(), want)
+
     def test_damage_is_harmless(self, folder, compiles):
         self.compiles_for(2, compiles)
         (entry,) = folder.iterdir()
@@ -256,3 +283,10 @@ def test_the_accelerator_path_runs_on_jaxs_own_device(monkeypatch):
         )
     with pytest.raises(InvalidArgumentError, match="40"):
         program([np.array([1, 40])])
+
+
+def test_the_cycle_collector_is_left_as_it_was():
+    for switch in (gc.disable, gc.enable):
+        switch()
+        tf.function(lambda x: x + 1)(np.ones(2))
+        assert gc.isenabled() == (switch is gc.enable)

@@ -32,7 +32,7 @@ _COMBINERS: dict[str, np.ufunc] = {
 }
 
 
-def links(equation: JaxprEqn, count: int) -> Iterator[Link]:
+def links(equation: Any, count: int) -> Iterator[Link]:
     """Those whose axes divide into `count` slices."""
     if (rule := _RULES.get(equation.primitive.name)) is None:
         return

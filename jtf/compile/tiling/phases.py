@@ -86,7 +86,7 @@ class _Scheduler:
 
     def _closure(self, roots: Iterable[Var], is_sliced: bool) -> tuple[list[JaxprEqn], list[Var]]:
         """The equations still to run for `roots`, and the whole values that must come first."""
-        code, waiting, chosen, first = self._code, list(roots), set(), {}
+        code, waiting, chosen, first = self._code, list(roots), set(), dict[Var, None]()
         while waiting:
             var = waiting.pop()
             source = code.cut[var][0] if var in code.cut else var

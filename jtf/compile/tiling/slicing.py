@@ -23,8 +23,8 @@ def inlined(equations: Sequence[JaxprEqn]) -> Iterator[JaxprEqn]:
             made = {var for each in inner.eqns for var in each.outvars}
             if not inner.constvars and len(made.intersection(variables(results))) == len(results):
                 # Calls share their bodies, so each copy needs variables of its own.
-                names = {var: Var(var.aval) for var in made} | dict(zip(results, equation.outvars))
-                names.update(zip(inner.invars, equation.invars))
+                names: dict[Any, Any] = {var: Var(var.aval) for var in made}
+                names.update(zip([*results, *inner.invars], [*equation.outvars, *equation.invars]))
                 yield from inlined([_renamed(each, names) for each in inner.eqns])
                 continue
         yield equation

@@ -1,0 +1,70 @@
+"""Traced code as text that says all about it, so that the disk cache can answer before lowering."""
+
+import enum
+from collections.abc import Sequence
+from functools import cache
+from typing import Any
+
+import jax
+import numpy as np
+from jax.extend.core import ClosedJaxpr, Jaxpr, Literal, Primitive
+
+_CALLS = frozenset({"jit", "closed_call", "custom_jvp_call"})
+_PLAIN = (type(None), int, float, str, np.generic, np.dtype, enum.Enum)
+
+
+class _Opaque(Exception):
+    """The code depends on something that has no full description, such as a callback."""
+
+
+@cache
+def _own_primitives() -> frozenset[Primitive]:
+    return frozenset(each for each in vars(jax.lax).values() if isinstance(each, Primitive))
+
+
+def description(jaxpr: Any, constants: Sequence[Any]) -> str | None:
+    """For `jaxpr` with its first inputs fixed, lowered under the settings in force."""
+    try:
+        return f"{_text(constants)}{_code(jaxpr)}{sorted(jax.config.values.items())}"
+    except _Opaque:
+        return None
+
+
+def _code(jaxpr: Any) -> str:
+    numbers: dict[Any, int] = {}
+
+    def new(variables: Sequence[Any]) -> list[str]:
+        for var in variables:
+            numbers[var] = len(numbers)
+        return [repr(var.aval) for var in variables]
+
+    def read(atoms: Sequence[Any]) -> list[Any]:
+        return [
+            (x.aval, _text(np.asarray(x.val))) if isinstance(x, Literal) else numbers[x]
+            for x in atoms
+        ]
+
+    lines: list[Any] = [new([*jaxpr.constvars, *jaxpr.invars])]
+    for equation in jaxpr.eqns:
+        name, params = equation.primitive.name, equation.params
+        if name in _CALLS:
+            # Only the body decides what a call computes.
+            params = {key: x for key, x in params.items() if isinstance(x, Jaxpr | ClosedJaxpr)}
+        elif equation.primitive not in _own_primitives():
+            raise _Opaque
+        settings = _text(sorted(params.items()))
+        lines.append((name, settings, read(equation.invars), new(equation.outvars)))
+    return repr([*lines, read(jaxpr.outvars)])
+
+
+def _text(value: Any) -> str:
+    if isinstance(value, _PLAIN):
+        return repr(value)
+    if isinstance(value, tuple | list):
+        return f"[{','.join(map(_text, value))}]"
+    if isinstance(value, Jaxpr | ClosedJaxpr):
+        return _text(getattr(value, "consts", ())) + _code(getattr(value, "jaxpr", value))
+    if hasattr(value, "__array__"):
+        array = np.asarray(value)
+        return f"{array.dtype}{array.shape}{array.tobytes().hex()}"
+    raise _Opaque
