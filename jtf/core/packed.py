@@ -7,7 +7,7 @@ it returns stays packed until something else needs the objects.
 
 import math
 from collections.abc import Callable, Sequence
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any, NamedTuple, Self, TypeVar
 
 import numpy as np
@@ -29,7 +29,7 @@ class PackedStrings:
         if isinstance(source, np.ndarray):
             self.objects, self.shape = source, source.shape
         else:
-            self.arrow = source.view(_binary())
+            self.arrow = source if source.type == _binary() else source.view(_binary())
             self.shape = (len(source),) if shape is None else tuple(shape)
         self.size, self.ndim = math.prod(self.shape), len(self.shape)
 
@@ -91,6 +91,7 @@ class PackedStrings:
         return np.array(self.objects, dtype, copy=copy)
 
 
+@cache
 def _binary() -> Any:
     import pyarrow as pa
 

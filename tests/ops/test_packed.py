@@ -108,9 +108,23 @@ def replacement(rng, as_tensors=False):
 
 def segments(rng):
     given = texts(rng, most=2)
-    ids = i32(rng.integers(4, size=given.shape[: rng.integers(given.ndim + 1)]))
+    ids = i32(rng.integers(4, size=given.shape[: rng.integers(1, 3)]))
     count = i32(pick(rng, [3, 4, 6]))
     return {"inputs": given, "segment_ids": ids, "num_segments": count, "separator": separator(rng)}
+
+
+def ngrams(rng):
+    splits = np.sort([0, *rng.integers(9, size=3), pick(rng, [8] * 9 + [9])])
+    return {
+        "data": texts(rng, (8,)),
+        "data_splits": pick(rng, [i32, i64])(splits),
+        "separator": separator(rng),
+        "ngram_widths": pick(rng, [[1], [2], [3, 1], [2, 4], [6], [], [0]]),
+        "left_pad": "<",
+        "right_pad": ">>",
+        "pad_width": pick(rng, [-1, 0, 0, 1, 2]),
+        "preserve_short_sequences": rng.random() < 0.5,
+    }
 
 
 def csv(rng):
@@ -239,6 +253,7 @@ CASES = {
         "keep_dims": r.random() < 0.5, "separator": separator(r),
     },
     "UnsortedSegmentJoin": segments,
+    "StringNGrams": ngrams,
     "DecodeRaw": lambda r: raw_bytes(
         r, "bytes", pieces=pick(r, [None, [b"\0a", b"b\0"]]), fewest=2, most=3
     ),
@@ -309,6 +324,12 @@ def test_many_matches_in_a_few_strings():
     assert replaced.numpy().tolist() == [b"ba " * 500, ("éb " + "ba " * 399 + "a").encode()]
 
 
+def test_arrow_knows_the_same_letters_as_tensorflow():
+    """The count is TensorFlow's. It differs for each version of Unicode."""
+    points = [chr(point) for point in range(0x33500) if point >> 11 != 0xD800 >> 11]
+    assert tf.strings.regex_full_match(points, r"\pL").numpy().sum() == 136726
+
+
 @pytest.mark.parametrize("op", ["StringToHashBucketFast", "StringToHashBucket"])
 def test_hashes_across_blocks(op, thresholds):
     def hashes(given):
@@ -318,6 +339,11 @@ def test_hashes_across_blocks(op, thresholds):
     quick = outcome(hashes, keywords)
     thresholds(10**9)
     assert quick == outcome(hashes, keywords)
+
+
+def test_scalar_segment_ids_are_refused():
+    with pytest.raises(tf.errors.InvalidArgumentError, match="scalar"):
+        tf.strings.unsorted_segment_join(["a", "b"], 0, 1)
 
 
 def test_one_long_list_among_short_ones():

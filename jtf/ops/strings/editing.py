@@ -2,6 +2,7 @@
 
 import binascii
 import contextlib
+import re
 import string
 from collections.abc import Callable, Iterator, Sequence
 from operator import itemgetter
@@ -38,8 +39,10 @@ _NEWER_LOWER = {0x1C89: 0x1C8A, 0xA7CB: 0x264, 0xA7CC: 0xA7CD, 0xA7DA: 0xA7DB, 0
     capital: capital + 0x20 for capital in range(0x10D50, 0x10D66)
 }
 _NEWER_UPPER = {small: capital for capital, small in _NEWER_LOWER.items()}
+_NEWER_LETTER = re.compile(f"[{''.join(map(chr, _NEWER_LOWER | _NEWER_UPPER))}]")
 TO_WEB_SAFE = bytes.maketrans(b"+/", b"-_")
 FROM_WEB_SAFE = bytes.maketrans(b"-_", b"+/")
+_CONTINUING = bytes(range(0x80, 0xC0))
 BASE64 = (string.ascii_letters + string.digits + "-_").encode()
 
 
@@ -62,29 +65,24 @@ def change_case(
 ) -> Array:
     """Changes ASCII letters, or with an encoding all letters; text then ends at its first NUL."""
     require(encoding in ("", "utf-8"), f"encoding must be 'utf-8' or empty, not {encoding!r}")
-    if not encoding:
+    if not encoding or not texts.size:
         return map_strings(of_ascii, texts)
-
-    def change(text: bytes) -> bytes:
-        text = text.partition(b"\0")[0]
-        if text.isascii():
-            return of_ascii(text)
-        return of_unicode(text.decode(errors="replace")).translate(newer).encode()
-
-    return map_strings(change, texts)
-
-
-def _starts_character(joined: Any) -> np.ndarray:
-    return np.frombuffer(joined, np.int8) >= -0x40
+    # No NUL is left in any string, so it can keep them apart while they change together.
+    flat = items(texts)
+    joined = b"\0".join(flat)
+    if joined.count(0) >= len(flat):
+        joined = b"\0".join([text.partition(b"\0")[0] for text in flat])
+    changed = of_unicode(joined.decode(errors="replace"))
+    if not changed.isascii() and _NEWER_LETTER.search(changed):
+        changed = changed.translate(newer)
+    return strings(changed.encode().split(b"\0"), texts.shape)
 
 
 @op("StringLength(input: string) -> output: int32", runs=HOST, infer_shapes=same_shape)
 def length(texts: Array, *, unit: Unit = "BYTE") -> Array:
-    lengths = map_strings(len, texts, np.int32)
-    if unit == "UTF8_CHAR":
-        trailing = np.flatnonzero(~_starts_character(b"".join(texts.flat)))
-        lengths -= np.diff(trailing.searchsorted(splits_of(lengths.ravel()))).reshape(texts.shape)
-    return lengths
+    if unit == "BYTE":
+        return map_strings(len, texts, np.int32)
+    return map_strings(lambda text: len(text.translate(None, _CONTINUING)), texts, np.int32)
 
 
 def _substr_shape(texts: Fact, pos: Fact, count: Fact) -> TensorShape:
@@ -119,7 +117,7 @@ def substring_bounds(
     count = count.astype(np.int64)
     if unit == "UTF8_CHAR":
         check((pos >= 0) | (count >= 0), "pos {} and len {} cannot both be negative", pos, count)
-        is_start = np.append(_starts_character(joined), True)
+        is_start = np.append(np.frombuffer(joined, np.int8) >= -0x40, True)
         is_start[bounds] = True
         offsets = np.flatnonzero(is_start)
         bounds = offsets.searchsorted(bounds)

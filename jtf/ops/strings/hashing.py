@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from farmhash import fingerprint64
 
-from jtf.core.packed import FEWEST_PACKED, PackedStrings, shortcut, takes_packed, unpacked
+from jtf.core.packed import FEWEST_PACKED, PackedStrings, takes_packed, unpacked
 from jtf.ops.declare import ANY, HOST, Array, DType, TensorShape, dt, no_gradient, op, require
 from jtf.ops.strings.common import Fact, expect_rank, map_strings, same_shape, scalar
 from jtf.ops.strings.packed.hashing import Block, by_blocks, farm_hashes
@@ -22,6 +22,7 @@ _MURMUR_FACTOR = 0xC6A4A7935BD1E995
 _SIP_STATE = np.frombuffer(b"somepseudorandomlygeneratedbytes", ">u8").tolist()
 _FEWEST_FOR_ARRAYS = 16
 _FEWEST_FOR_FARM_ARRAYS = 1000
+_LONGEST_FOR_FARM_ARRAYS = 48
 _LOW_BYTES = np.array([2 ** (8 * count) - 1 for count in range(8)], np.uint64)
 
 WordHash = Callable[[Sequence[Any], Any], Any]
@@ -81,7 +82,7 @@ def _hash_block(function: WordHash, block: Block) -> np.ndarray:
 
 def _hash_each(function: WordHash, texts: Array) -> np.ndarray:
     if texts.size < _FEWEST_FOR_ARRAYS:
-        return map_strings(partial(_hash_one, function), texts, np.uint64)
+        return map_strings(partial(_hash_one, function), unpacked(texts), np.uint64)
     return by_blocks(partial(_hash_block, function), texts)
 
 
@@ -95,8 +96,10 @@ def strong_hash(key: Sequence[int], text: bytes) -> int:
 
 def fingerprints(texts: Array) -> np.ndarray:
     """`fingerprint64` of each string, as uint64."""
-    if isinstance(texts, PackedStrings) and texts.size >= _FEWEST_FOR_FARM_ARRAYS:
-        return by_blocks(farm_hashes, texts)
+    if texts.size >= _FEWEST_FOR_FARM_ARRAYS:
+        packed = texts if isinstance(texts, PackedStrings) else PackedStrings(texts)
+        if packed.is_cheap_to_pack(_LONGEST_FOR_FARM_ARRAYS):
+            return by_blocks(farm_hashes, packed)
     return map_strings(fingerprint64, unpacked(texts), np.uint64)
 
 
@@ -122,7 +125,6 @@ def to_hash_bucket(texts: Array, *, num_buckets: int) -> Array:
     return _buckets(_hash_each(_murmur, texts), num_buckets)
 
 
-@shortcut("StringToHashBucketFast", longest=48)
 @op("StringToHashBucketFast(input: string) -> output: int64", runs=HOST, infer_shapes=same_shape)
 def to_hash_bucket_fast(texts: Array, *, num_buckets: int) -> Array:
     return _buckets(fingerprints(texts), num_buckets)
@@ -154,5 +156,5 @@ def fingerprint(data: Array, method: Array, *, T: DType) -> Array:
     return values.reshape(-1, 1).view(np.uint8)
 
 
-takes_packed("StringToHashBucket", "StringToHashBucketStrong")
+takes_packed("StringToHashBucket", "StringToHashBucketFast", "StringToHashBucketStrong")
 no_gradient("StringToHashBucket", "StringToHashBucketFast", "StringToHashBucketStrong")

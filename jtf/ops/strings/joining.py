@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from itertools import dropwhile, pairwise
+from itertools import dropwhile, islice, pairwise
 from operator import not_
 from typing import Any
 
@@ -21,7 +21,7 @@ from jtf.ops.declare import (
     op,
     require,
 )
-from jtf.ops.ragged.partitions import checked_lengths, ranges, splits_of
+from jtf.ops.ragged.partitions import checked_lengths, splits_of
 from jtf.ops.strings.common import (
     SCALAR,
     VECTOR,
@@ -119,6 +119,7 @@ def segment_targets(
     """The flat position in the result of each string, and the result's shape."""
     count = scalar(num_segments, "num_segments")
     require(count >= 0, f"num_segments must not be negative, but is {count}")
+    require(ids.ndim, "segment_ids must not be a scalar")
     require(dims[: ids.ndim] == ids.shape, "the shape of segment_ids must begin the inputs'")
     check_indices(ids, count, "segment id")
     inner = dims[ids.ndim :]
@@ -142,19 +143,8 @@ def unsorted_segment_join(
     return strings(map(separator.join, segments), shape)
 
 
-def _windows(
-    tokens: Array, lengths: Array, width: int, left: list[bytes], right: list[bytes], glue: bytes
-) -> tuple[Array, Array]:
-    """Every run of `width` tokens in the padded rows, joined, and how many each row has."""
-    if width == 1:
-        return tokens, lengths
-    splits = splits_of(lengths + len(left) + len(right))
-    if left:
-        places = np.column_stack([splits_of(lengths)[:-1], np.cumsum(lengths)]).repeat(len(left))
-        tokens = np.insert(tokens, places, np.tile(strings(left + right), len(lengths)))
-    counts = np.maximum(np.diff(splits) - width + 1, 0)
-    starts = ranges(splits[:-1], counts)
-    return _join_rows(tokens[starts[:, None] + np.arange(width)], glue), counts
+def padding_for(width: int, pad_width: int) -> int:
+    return width - 1 if pad_width < 0 else min(pad_width, width - 1)
 
 
 def _ngrams_shapes(data: Fact, splits: Fact) -> tuple[TensorShape, TensorShape]:
@@ -182,27 +172,21 @@ def ngrams(
         checked_lengths(splits.ravel(), data.size)
     if not data.size or not splits.size:
         return np.full(data.shape, b"", object), np.zeros_like(splits)
-    tokens, lengths = data.ravel(), np.diff(splits.ravel()).astype(np.int64)
-    groups = []
-    for width in ngram_widths:
-        pad = width - 1 if pad_width < 0 else min(pad_width, width - 1)
-        groups.append(
-            _windows(tokens, lengths, width, [left_pad] * pad, [right_pad] * pad, separator)
-        )
-    if preserve_short_sequences:
-        is_short = (lengths > 0) & (sum(counts for _, counts in groups) == 0)
-        require(
-            pad_width >= 0 or not is_short.any(), "a short row needs ngram_widths or a pad_width"
-        )
-        rows = rows_of(items(tokens[is_short.repeat(lengths)]), splits_of(lengths[is_short]))
-        padded = ([left_pad] * pad_width + row + [right_pad] * pad_width for row in rows)
-        groups.append((strings(map(separator.join, padded)), is_short.astype(np.int64)))
-    new_splits = splits_of(sum((counts for _, counts in groups), np.zeros_like(lengths)))
-    found, starts = np.empty(new_splits[-1], object), new_splits[:-1]
-    for joined, counts in groups:
-        found[ranges(starts, counts)] = joined
-        starts = starts + counts
-    return found, new_splits.astype(splits.dtype).reshape(splits.shape)
+    found: list[bytes] = []
+    ends = [0]
+    for row in rows_of(items(data), splits.ravel()):
+        for width in ngram_widths:
+            pad = padding_for(width, pad_width)
+            padded = [left_pad] * pad + row + [right_pad] * pad
+            if width <= len(padded):
+                found += map(
+                    separator.join, zip(*[islice(padded, at, None) for at in range(width)])
+                )
+        if preserve_short_sequences and row and len(found) == ends[-1]:
+            require(pad_width >= 0, "a short row needs ngram_widths or a pad_width")
+            found.append(separator.join([left_pad] * pad_width + row + [right_pad] * pad_width))
+        ends.append(len(found))
+    return strings(found), np.array(ends, splits.dtype).reshape(splits.shape)
 
 
 no_gradient("StringJoin", "ReduceJoin")

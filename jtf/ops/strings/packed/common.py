@@ -1,5 +1,6 @@
 """Moving between NumPy and Arrow without copies, and cutting up buffers."""
 
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -19,24 +20,35 @@ def compute(function: str, *args: Any, **options: Any) -> Any:
         raise Unsuited from None
 
 
+@cache
+def _arrow_type(dtype: np.dtype) -> Any:
+    import pyarrow as pa
+
+    return pa.from_numpy_dtype(dtype)
+
+
 def to_arrow(value: Any) -> Any:
+    if not isinstance(value, bytes | np.ndarray):
+        return value
     import pyarrow as pa
 
     if isinstance(value, bytes):
         return pa.scalar(value, pa.large_binary())
-    if not isinstance(value, np.ndarray):
-        return value
     stored = np.packbits(value, bitorder="little") if value.dtype == bool else value.ravel()
-    kind = pa.from_numpy_dtype(value.dtype)
-    return pa.Array.from_buffers(kind, value.size, [None, pa.py_buffer(stored)])
+    return pa.Array.from_buffers(_arrow_type(value.dtype), value.size, [None, pa.py_buffer(stored)])
 
 
 def take(texts: PackedStrings, indices: np.ndarray) -> PackedStrings:
     return PackedStrings(compute("take", texts.arrow, indices), indices.shape)
 
 
-def chosen(choices: list[bytes], indices: np.ndarray) -> PackedStrings:
-    return take(PackedStrings(strings(choices)), indices)
+@cache
+def _constants(choices: tuple[bytes, ...]) -> PackedStrings:
+    return PackedStrings(strings(choices))
+
+
+def chosen(indices: np.ndarray, *choices: bytes) -> PackedStrings:
+    return take(_constants(choices), indices)
 
 
 def spans(data: np.ndarray | bytes, starts: np.ndarray, stops: np.ndarray) -> PackedStrings:

@@ -23,7 +23,7 @@ def change_case(texts: PackedStrings, *, encoding: str, of_ascii: Any, **_: Any)
     return PackedStrings(compute(f"ascii_{of_ascii.__name__}", texts.text), texts.shape)
 
 
-@shortcut("StringLength", longest=64)
+@shortcut("StringLength")
 def length(texts: PackedStrings, *, unit: str) -> Array:
     lengths = texts.lengths() if unit == "BYTE" else compute("utf8_length", texts.text).to_numpy()
     return lengths.astype(np.int32).reshape(texts.shape)
@@ -48,7 +48,7 @@ def encode_base64(texts: PackedStrings, *, pad: bool) -> PackedStrings:
     """Zeros fill each string up to whole groups of three bytes, so one call encodes them all."""
     lengths = texts.lengths()
     missing = (lengths + 2) // 3 * 3 - lengths
-    whole = concatenated(texts, chosen([b"", b"\0", b"\0\0"], missing))
+    whole = concatenated(texts, chosen(missing, b"", b"\0", b"\0\0"))
     encoded = binascii.b2a_base64(whole.data.data).translate(TO_WEB_SAFE)
     splits = whole.splits // 3 * 4
     if not pad:
@@ -68,7 +68,7 @@ def decode_base64(texts: PackedStrings) -> PackedStrings:
         suits(padding.max() <= 2 and not (padding * (given & 3)).any())
     missing = -bare.lengths() & 3
     suits(missing.max() < 3)
-    whole = concatenated(bare, chosen([b"", b"A", b"AA"], missing)) if missing.any() else bare
+    whole = concatenated(bare, chosen(missing, b"", b"A", b"AA")) if missing.any() else bare
     encoded, splits = whole.data.tobytes(), whole.splits // 4 * 3
     suits(not encoded.translate(None, BASE64))
     decoded = binascii.a2b_base64(encoded.translate(FROM_WEB_SAFE))

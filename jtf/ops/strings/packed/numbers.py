@@ -31,7 +31,7 @@ def _fixed_point(values: np.ndarray, decimals: int) -> PackedStrings:
         digits = compute(
             "binary_replace_slice", digits, start=-decimals, stop=-decimals, replacement="."
         )
-    signs = chosen([b"", b"-"], np.signbit(wide).view(np.uint8))
+    signs = chosen(np.signbit(wide).view(np.uint8), b"", b"-")
     return concatenated(signs, PackedStrings(digits))
 
 
@@ -50,7 +50,7 @@ def as_string(
     suits(T.is_floating or T.is_integer or T.is_bool)
     suits(not fill or (fill == b"0" and T.is_integer and values.min() >= 0))
     if T.is_bool:
-        return chosen([b"false", b"true"], values.astype(np.uint8))
+        return chosen(values.astype(np.uint8), b"false", b"true")
     if T.is_floating:
         digits = _fixed_point(values, 6 if precision < 0 else precision).text
     else:
