@@ -35,7 +35,7 @@ class PackedStrings:
 
     @classmethod
     def from_buffers(
-        cls, data: np.ndarray | bytes, splits: np.ndarray, shape: Sequence[int] | None = None
+        cls, data: Any, splits: np.ndarray, shape: Sequence[int] | None = None
     ) -> Self:
         """String `i` is `data[splits[i]:splits[i + 1]]`. The splits are int64 and start at 0."""
         import pyarrow as pa

@@ -14,7 +14,7 @@ from jtf.compile.bound import Bound
 from jtf.core import registry
 from jtf.core.packed import FEWEST_PACKED, shortcuts
 from jtf.ops.parsing import packed_csv, wire
-from jtf.ops.strings import hashing, regex
+from jtf.ops.strings import hashing, regex, unicode
 from jtf.runtime.tensor import TextTensor
 from tests.harness import i32, i64, strings
 from tests.text_data import example, feature_lists, random_texts
@@ -287,6 +287,7 @@ def thresholds(monkeypatch):
         monkeypatch.setattr(packed_csv, "_FEWEST_RECORDS", size)
         monkeypatch.setattr(hashing, "_FEWEST_FOR_FARM_ARRAYS", size)
         monkeypatch.setattr(hashing, "_FEWEST_FOR_ARRAYS", size)
+        monkeypatch.setattr(unicode, "_FEWEST_ROWS_CUT_BY_ARROW", size)
         monkeypatch.setattr(regex, "_FREE_MATCHES", size)
 
     return set_all
@@ -341,9 +342,18 @@ def test_hashes_across_blocks(op, thresholds):
     assert quick == outcome(hashes, keywords)
 
 
-def test_scalar_segment_ids_are_refused():
-    with pytest.raises(tf.errors.InvalidArgumentError, match="scalar"):
-        tf.strings.unsorted_segment_join(["a", "b"], 0, 1)
+@pytest.mark.parametrize("encoding", ["UTF-8", "UTF-16-BE", "UTF-32-BE"])
+@pytest.mark.parametrize("replacement", [0xFFFD, 0xD800, 0x1F600])
+def test_encoding_many_rows(encoding, replacement, thresholds):
+    keywords = {
+        "input": texts(np.random.default_rng(0), (30, 20), BROKEN),
+        "input_encoding": "UTF-8",
+        "output_encoding": encoding,
+        "replacement_char": replacement,
+    }
+    quick = outcome(tf.strings.unicode_transcode, keywords)
+    thresholds(10**9)
+    assert isinstance(quick, list) and quick == outcome(tf.strings.unicode_transcode, keywords)
 
 
 def test_one_long_list_among_short_ones():

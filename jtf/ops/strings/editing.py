@@ -2,7 +2,6 @@
 
 import binascii
 import contextlib
-import re
 import string
 from collections.abc import Callable, Iterator, Sequence
 from operator import itemgetter
@@ -39,7 +38,10 @@ _NEWER_LOWER = {0x1C89: 0x1C8A, 0xA7CB: 0x264, 0xA7CC: 0xA7CD, 0xA7DA: 0xA7DB, 0
     capital: capital + 0x20 for capital in range(0x10D50, 0x10D66)
 }
 _NEWER_UPPER = {small: capital for capital, small in _NEWER_LOWER.items()}
-_NEWER_LETTER = re.compile(f"[{''.join(map(chr, _NEWER_LOWER | _NEWER_UPPER))}]")
+# How their encodings begin. Translating is slow, so text without these skips it.
+_NEWER_PREFIXES = {
+    chr(point).encode()[: 2 + (point > 0xFFFF)] for point in _NEWER_LOWER | _NEWER_UPPER
+}
 TO_WEB_SAFE = bytes.maketrans(b"+/", b"-_")
 FROM_WEB_SAFE = bytes.maketrans(b"-_", b"+/")
 _CONTINUING = bytes(range(0x80, 0xC0))
@@ -73,7 +75,7 @@ def change_case(
     if joined.count(0) >= len(flat):
         joined = b"\0".join([text.partition(b"\0")[0] for text in flat])
     changed = of_unicode(joined.decode(errors="replace"))
-    if not changed.isascii() and _NEWER_LETTER.search(changed):
+    if any(prefix[0] in joined and prefix in joined for prefix in _NEWER_PREFIXES):
         changed = changed.translate(newer)
     return strings(changed.encode().split(b"\0"), texts.shape)
 

@@ -96,9 +96,9 @@ def _legacy(texts: Sequence[bytes], name: str) -> list[str]:
         ) from None
 
 
-def _widths(points: np.ndarray, name: str) -> np.ndarray:
+def widths(points: np.ndarray, name: str) -> np.ndarray:
     if name == "utf-8":
-        return 1 + np.digitize(points, (0x80, 0x800, 0x10000))
+        return sum((points >= start for start in (0x80, 0x800, 0x10000)), np.int8(1))
     if name.startswith("utf-"):
         return np.where((points >= 0x10000) | name.startswith("utf-32"), 4, 2)
     codec = _LEGACY[name][0] if name in _LEGACY else name
@@ -120,7 +120,7 @@ def decode(texts: Sequence[bytes], encoding: str, with_offsets: bool = False) ->
     lengths = lengths_of(rows)
     splits, offsets = splits_of(lengths), None
     if with_offsets:
-        starts = splits_of(np.where(is_bad, points - _MARK, _widths(points, name)))
+        starts = splits_of(np.where(is_bad, points - _MARK, widths(points, name)))
         offsets = starts[:-1] + (skips - starts[splits[:-1]]).repeat(lengths)
         # A byte order mark counts as part of the first character.
         offsets[splits[:-1][lengths > 0]] = 0

@@ -135,7 +135,8 @@ def segment_targets(
 def unsorted_segment_join(
     texts: Array, ids: Array, num_segments: Array, *, separator: bytes = b""
 ) -> Array:
-    """Empty strings at the start of a segment bring no separator."""
+    """Empty strings at the start of a segment bring no separator. A separator ends at NUL."""
+    separator = separator.partition(b"\0")[0]
     targets, shape = segment_targets(texts.shape, ids, num_segments)
     ordered = texts.ravel()[targets.argsort(kind="stable")].tolist()
     splits = splits_of(np.bincount(targets, minlength=math.prod(shape))).tolist()

@@ -7,6 +7,7 @@ from typing import Literal
 
 import numpy as np
 
+from jtf.core.packed import PackedStrings
 from jtf.ops.common import require_rank
 from jtf.ops.declare import HOST, INDEX, Array, DType, TensorShape, dt, op, require
 from jtf.ops.ragged.partitions import checked_lengths, splits_of
@@ -27,6 +28,7 @@ OutputEncoding = Literal["UTF-8", "UTF-16-BE", "UTF-32-BE"]
 
 _REPLACEMENT = 0xFFFD
 _LAST_CONTROL = 0x1F
+_FEWEST_ROWS_CUT_BY_ARROW = 256
 _SPLITS = INDEX.default(dt.int64)
 
 
@@ -62,6 +64,9 @@ def _encoded(text: Decoded, encoding: str) -> np.ndarray:
     if encoding == "UTF-8":
         points = np.where(_is_surrogate(points), np.int32(_REPLACEMENT), points)
     joined = points.tobytes().decode("utf-32-le", "surrogatepass")
+    if len(text.splits) > _FEWEST_ROWS_CUT_BY_ARROW:
+        splits = splits_of(encodings.widths(points, encoding.lower()))[text.splits]
+        return PackedStrings.from_buffers(joined.encode(encoding, "surrogatepass"), splits).objects
     return strings([row.encode(encoding, "surrogatepass") for row in rows_of(joined, text.splits)])
 
 

@@ -172,3 +172,14 @@ test_hashing = op_tests({
     "fingerprint of rows": Case("Fingerprint", data=GRID, method=strings("farmhash64")),
     "unknown method": Case("Fingerprint", data=GRID, method=strings("md5")),
 })  # fmt: skip
+
+
+def segment_join(ids, separator):
+    return Case("UnsortedSegmentJoin", inputs=strings(["a", "b"]), segment_ids=i32(ids),
+                num_segments=i32(1), separator=separator)  # fmt: skip
+
+
+test_segment_join_limits = op_tests({
+    "scalar ids": segment_join(0, ""),
+    "NUL in the separator": segment_join([0, 0], "-\0+"),
+})  # fmt: skip

@@ -7,6 +7,7 @@ import numpy as np
 
 from jtf.core.packed import PackedStrings, shortcut, suits
 from jtf.ops.declare import Array
+from jtf.ops.ragged.partitions import splits_of
 from jtf.ops.strings.editing import BASE64, FROM_WEB_SAFE, TO_WEB_SAFE, substring_bounds
 from jtf.ops.strings.packed.common import chosen, compute, concatenated, has_byte, is_utf8, spans
 
@@ -49,14 +50,14 @@ def encode_base64(texts: PackedStrings, *, pad: bool) -> PackedStrings:
     lengths = texts.lengths()
     missing = (lengths + 2) // 3 * 3 - lengths
     whole = concatenated(texts, chosen(missing, b"", b"\0", b"\0\0"))
-    encoded = binascii.b2a_base64(whole.data.data).translate(TO_WEB_SAFE)
-    splits = whole.splits // 3 * 4
-    if not pad:
-        return spans(encoded, splits[:-1], splits[1:] - missing).reshape(texts.shape)
-    data = np.frombuffer(encoded, np.uint8).copy()
+    encoded, splits = bytearray(binascii.b2a_base64(whole.data.data)), whole.splits // 3 * 4
+    # The line break at the end takes the marks of the strings that need none.
     for back in 1, 2:
-        data[splits[1:][missing >= back] - back] = ord("=")
-    return PackedStrings.from_buffers(data, splits, texts.shape)
+        np.frombuffer(encoded, np.uint8)[(splits[1:] - back + 1) * (missing >= back) - 1] = ord("=")
+    data = encoded.translate(TO_WEB_SAFE, b"" if pad else b"=")
+    return PackedStrings.from_buffers(
+        data, splits if pad else splits - splits_of(missing), texts.shape
+    )
 
 
 @shortcut("DecodeBase64")

@@ -41,6 +41,7 @@ def reduce_join(
 def unsorted_segment_join(
     texts: PackedStrings, ids: Array, num_segments: Array, *, separator: bytes
 ) -> PackedStrings:
+    suits(b"\0" not in separator)
     targets, shape = segment_targets(texts.shape, ids, num_segments)
     counts = np.bincount(targets, minlength=np.prod(shape))
     if (targets[1:] < targets[:-1]).any():
