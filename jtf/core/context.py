@@ -89,7 +89,7 @@ class Context:
     def check(
         self, ok: Array, message: Message, values: Sequence[Any], error: type[OpError], remedy: str
     ) -> None:
-        if not np.all(ok):
+        if ok is not np.True_ and not np.all(ok):
             first = np.argmin(ok)
             culprits = [np.broadcast_to(value, np.shape(ok)).flat[first] for value in values]
             raise error.because(render(message, culprits), remedy)
