@@ -98,7 +98,7 @@ def _legacy(texts: Sequence[bytes], name: str) -> list[str]:
 
 def widths(points: np.ndarray, name: str) -> np.ndarray:
     if name == "utf-8":
-        return sum((points >= start for start in (0x80, 0x800, 0x10000)), np.int8(1))
+        return (points >= 0x80).view(np.int8) + (points >= 0x800) + (points >= 0x10000) + 1
     if name.startswith("utf-"):
         return np.where((points >= 0x10000) | name.startswith("utf-32"), 4, 2)
     codec = _LEGACY[name][0] if name in _LEGACY else name
