@@ -131,6 +131,16 @@ def test_gradient_of_a_loop_with_a_run_time_trip_count(trips):
         np.testing.assert_allclose(moved, want[0], rtol=1e-4)
 
 
+def test_no_gradient_flows_where_tensorflow_has_none():
+    def total(x):
+        blocked = tf.image.hsv_to_rgb(x) + tf.one_hot(1, 3, x[0], x[1])
+        return tf.reduce_sum(blocked + 2 * x)
+
+    fn, params = tf.to_jax(tf.function(total, input_signature=[tf.TensorSpec([3])]))
+    x = np.array([0.3, 0.5, 0.7], np.float32)
+    np.testing.assert_array_equal(jax.grad(lambda x: fn(params, x)[0])(x), [2, 2, 2])
+
+
 def test_custom_gradient_is_used():
     @tf.custom_gradient
     def rounded(x):

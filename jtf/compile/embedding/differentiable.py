@@ -17,6 +17,7 @@ from jtf.compile.passes import prepared
 from jtf.compile.settings import exact_jax
 from jtf.core.errors import UnimplementedError
 from jtf.core.graph import Function, Node
+from jtf.core.registry import gradient_rules
 from jtf.core.resources import Cell
 
 
@@ -27,6 +28,8 @@ class DifferentiableTracer(Tracer):
         attrs = bound.node.attrs
         if bound.node.op == "IdentityN" and {"_gradient_function", "_gradient_op_type"} & {*attrs}:
             return self._with_custom_gradient(bound.node, inputs)
+        if gradient_rules().get(bound.node.op, ...) is None:
+            inputs = [lax.stop_gradient(x) if _may_vary(x) else x for x in inputs]
         return super().apply(bound, inputs)
 
     def _with_custom_gradient(self, node: Node, inputs: Sequence[Any]) -> list[Any]:
@@ -58,6 +61,10 @@ class DifferentiableTracer(Tracer):
         identity.defvjp(lambda smooth, kept: (smooth, kept), backward)
         outputs = identity(smooth, lax.stop_gradient((arrays, [self.state[c] for c in traced])))
         return [x if isinstance(x, Cell) else outputs.get(i, x) for i, x in enumerate(inputs)]
+
+
+def _may_vary(x: Any) -> bool:
+    return isinstance(x, jax.Array) and is_inexact(x)
 
 
 def _zeros(shape: tuple[int, ...], argument: Any) -> Any:
