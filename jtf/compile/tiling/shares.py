@@ -23,6 +23,8 @@ from jtf.compile.tiling.threads import on_every_core
 
 _LAUNCH_MICROSECONDS = 120
 _JOINED_A_MICROSECOND = 2500
+_LOADED_A_MICROSECOND = 8000
+"""Weights. Every slice loads them all again."""
 _LARGEST_CACHED = 1 << 20
 _SPILL = 0.12
 """What code loses each time that its largest value doubles beyond a core's cache."""
@@ -41,13 +43,14 @@ class Sharing(NamedTuple):
         for phase in self.phases:
             if phase.is_sliced == is_sliced:
                 joined = sum(size(self.code.joined[var][0]) for var in phase.joins)
-                total += _spilling(Cost().add(phase.equations)) + _LAUNCH_MICROSECONDS
+                total += _microseconds(Cost().add(phase.equations)) + _LAUNCH_MICROSECONDS
                 total += joined / _JOINED_A_MICROSECOND
         return total * self.code.count if is_sliced else total
 
 
-def _spilling(cost: Cost) -> float:
-    return cost.microseconds * (1 + _SPILL * math.log2(max(cost.largest / _LARGEST_CACHED, 1)))
+def _microseconds(cost: Cost) -> float:
+    spills = math.log2(max(cost.largest / _LARGEST_CACHED, 1))
+    return cost.microseconds * (1 + _SPILL * spills) + cost.factors / _LOADED_A_MICROSECOND
 
 
 def _counts(rows: int, cost: Cost) -> list[int]:
@@ -69,7 +72,7 @@ def best_sharing(
     if not shape or not (counts := _counts(shape[0], cost)) or any(e.effects for e in equations):
         return None
     batched = [var for var in args if var.aval.shape[:1] == shape[:1]]
-    flat, whole = list(inlined(equations)), _spilling(cost)
+    flat, whole = list(inlined(equations)), _microseconds(cost)
     best, least = None, _MOST_ADDED * whole
     for count in counts:
         code = Sliced(flat, batched, count)
