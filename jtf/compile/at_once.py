@@ -15,11 +15,13 @@ from jtf.core import dtypes
 from jtf.core.kernels import Runs
 from jtf.core.opdef import Effect
 from jtf.core.packed import PackedStrings
-from jtf.core.resources import STATE_LOCK
+from jtf.core.resources import STATE_LOCK, Resource
+from jtf.core.variants import Variant
 
 Runner: TypeAlias = Callable[[Sequence[Any]], list[Any]]
 
 _CONVERTIBLE = jax.Array | np.generic | PackedStrings
+_OPAQUE = Resource, Variant
 
 # Multiplying by a number just below one underflows for every subnormal.
 _PROBES = {
@@ -40,11 +42,13 @@ def runs_in_numpy(bound: Bound) -> bool:
     return dtypes.string in used or all(map(has_numpy_arithmetic, used))
 
 
+def _is_opaque(value: Any) -> bool:
+    # Asking for a JAX array is slow, so the usual other kinds come first.
+    return isinstance(value, _OPAQUE) or not isinstance(value, _CONVERTIBLE)
+
+
 def on_host(inputs: Sequence[Any]) -> list[Any]:
-    return [
-        x if type(x) is np.ndarray or not isinstance(x, _CONVERTIBLE) else np.asarray(x)
-        for x in inputs
-    ]
+    return [x if type(x) is np.ndarray or _is_opaque(x) else np.asarray(x) for x in inputs]
 
 
 def _flushed(value: Any) -> Any:
@@ -63,8 +67,9 @@ def _probes(types: Sequence[dtypes.DType]) -> list[tuple[int, np.ndarray]]:
 
 def numpy_runner(bound: Bound) -> Runner:
     """Runs the kernel on arrays that are already on the host."""
+    run = bound.__call__
     if bound.definition.effects & (Effect.WRITE | Effect.RANDOM):
-        quiet = np.errstate(all="ignore")(bound)
+        quiet = np.errstate(all="ignore")(run)
 
         def locked(inputs: Sequence[Any]) -> list[Any]:
             with STATE_LOCK:
@@ -72,11 +77,11 @@ def numpy_runner(bound: Bound) -> Runner:
 
         return locked
     if bound.runs is Runs.STRUCTURAL:
-        return bound
+        return run
     before = _probes([value.dtype for value in bound.node.inputs])
     after = _probes(bound.node.dtypes)
     if bound.runs is Runs.HOST or not (before or after):
-        return np.errstate(all="ignore")(bound)
+        return np.errstate(all="ignore")(run)
 
     @np.errstate(all="ignore")
     def flushing(inputs: Sequence[Any]) -> list[Any]:
@@ -88,7 +93,7 @@ def numpy_runner(bound: Bound) -> Runner:
             for index, probe in before:
                 if type(inputs[index]) is np.ndarray:
                     inputs[index] * probe
-            outputs = bound(inputs)
+            outputs = run(inputs)
             for index, probe in after:
                 if type(outputs[index]) is np.ndarray:
                     outputs[index] * probe

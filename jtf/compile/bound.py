@@ -1,7 +1,8 @@
 """A node joined to its kernel: the one way in which any mode runs an op."""
 
-from collections.abc import Sequence
-from functools import cache
+import copy
+from collections.abc import Callable, Sequence
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -73,10 +74,19 @@ class Bound:
             for name, wants_bytes in _keywords(self.kernel.body).items()
             if name in given
         }
+        self._body = partial(self.kernel.body, **self.keywords)
         has_lists = any(arg.is_list for arg in self.definition.inputs)
         self._groups = _groups(self.definition.inputs, node) if has_lists else None
         outputs = self.definition.outputs
         self._only = node.dtypes[0].numpy if len(outputs) == 1 and not outputs[0].is_list else None
+        self._storage = [dtype.numpy for dtype in node.dtypes]
+        self._is_flat = len(outputs) > 1 and not any(arg.is_list for arg in outputs)
+
+    def with_body(self, body: Callable[..., Any]) -> "Bound":
+        """The same node, run by another function with the kernel's parameters."""
+        other = copy.copy(self)
+        other._body = partial(body, **self.keywords)
+        return other
 
     def grouped(self, inputs: Sequence[Any]) -> Sequence[Any]:
         """Flat inputs as the body takes them."""
@@ -85,12 +95,14 @@ class Bound:
     def flattened(self, result: Any) -> list[Any]:
         """What the body returns, as one value for each of the node's outputs."""
         outputs = self.definition.outputs
-        items = [result] if len(outputs) == 1 else result or ()
-        return [v for arg, item in zip(outputs, items) for v in (item if arg.is_list else (item,))]
+        values: list[Any] = []
+        for arg, item in zip(outputs, [result] if len(outputs) == 1 else result or ()):
+            values.extend(item if arg.is_list else (item,))
+        return values
 
     def __call__(self, inputs: Sequence[Any]) -> list[Any]:
         try:
-            result = self.kernel.body(*self.grouped(inputs), **self.keywords)
+            result = self._body(*(inputs if self._groups is None else self.grouped(inputs)))
         except OpError as error:
             raise error.at(self.place(inputs)) from None
         except NotCompilable as obstacle:
@@ -102,6 +114,12 @@ class Bound:
             raise InvalidArgumentError.because(str(error)).at(self.place(inputs)) from error
         if type(result) is np.ndarray and result.dtype is self._only:
             return [result]
+        if isinstance(result, np.generic) and result.dtype is self._only:
+            return [np.asarray(result)]
+        values = [*result] if self._is_flat and type(result) is tuple else self.flattened(result)
+        storage = [value.dtype for value in values if type(value) is np.ndarray]
+        if storage == self._storage and len(values) == len(storage):
+            return values
         return self._verified(self.flattened(result))
 
     def _verified(self, values: list[Any]) -> list[Any]:

@@ -58,7 +58,14 @@ def eager_runner(node: Node) -> Runner:
 
 def host_runner(bound: Bound) -> Runner:
     in_numpy = numpy_runner(bound)
-    return lambda inputs: in_numpy(on_host(inputs))
+
+    def run(inputs: Sequence[Any]) -> list[Any]:
+        for x in inputs:
+            if type(x) is not np.ndarray:
+                return in_numpy(on_host(inputs))
+        return in_numpy(inputs)
+
+    return run
 
 
 def _compiled(

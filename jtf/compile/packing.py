@@ -1,7 +1,5 @@
 """Runs a node on large string tensors through its op's shortcut."""
 
-import copy
-import dataclasses
 from collections.abc import Sequence
 from typing import Any
 
@@ -26,9 +24,7 @@ def packing_runner(bound: Bound, plain: Runner) -> Runner | None:
     group = bound.grouped(range(len(node.inputs)))[found.position]
     deciding = [group] if isinstance(group, int) else list(group)
     texts = [at for at in deciding if node.inputs[at].dtype is dtypes.string]
-    shortened = copy.copy(bound)
-    shortened.kernel = dataclasses.replace(bound.kernel, body=found.body or bound.kernel.body)
-    quick = numpy_runner(shortened)
+    quick = numpy_runner(bound.with_body(found.body or bound.kernel.body))
 
     def run(inputs: Sequence[Any]) -> list[Any]:
         for at in deciding:

@@ -1,6 +1,5 @@
 """The executor: a function as a sequence of compiled clusters and host kernels."""
 
-import math
 from collections.abc import Callable, Sequence
 from contextvars import ContextVar
 from functools import partial
@@ -8,25 +7,27 @@ from typing import Any
 
 import numpy as np
 
-from jtf.compile.at_once import Runner, runs_in_numpy
+from jtf.compile.at_once import Runner, on_host, runs_in_numpy
 from jtf.compile.cluster import Cluster
 from jtf.compile.eager import CALLS_BEFORE_COMPILING, LARGE, eager_runner, host_runner
+from jtf.compile.evaluation import LARGEST_FOLD
 from jtf.compile.lanes import Lanes, Step
 from jtf.compile.packing import packing_runner
-from jtf.compile.passes import prepared
-from jtf.compile.planning import Hints, Stage, plan
+from jtf.compile.passes import executed, prepared
+from jtf.compile.planning import READS, Hints, Stage, plan
 from jtf.compile.regions import Region
 from jtf.compile.settings import default_device_type
 from jtf.compile.splitting import async_setting
-from jtf.compile.support import bound_kernel, generation, is_source, require_support
-from jtf.core.collector import collector_paused
+from jtf.compile.support import bound_kernel, generation, is_source
 from jtf.core.context import Context, NotCompilable
 from jtf.core.errors import InvalidArgumentError, ResourceExhaustedError
 from jtf.core.graph import Body, Function, Node, Value, argument
 from jtf.core.packed import unpacked
 
-_FEWEST_NODES_WORTH_A_LAUNCH = 3
-_READS = ("ReadVariableOp", "_ReadRef")
+_FEWEST_NODES_WORTH_A_LAUNCH = 6
+_FEWEST_WITH_WEIGHTS = 3
+_SMALL_OPS_BEFORE_COMPILING = 2000
+_MOST_SIZES_REMEMBERED = 256
 _LIST_OPS = ("TensorList", "EmptyTensorList", "TensorArray")
 
 watcher: ContextVar[Callable[[Stage, Runner, Sequence[Any]], list[Any]] | None] = ContextVar(
@@ -46,7 +47,10 @@ def program_for(function: Function) -> Runner:
 def planned(function: Function) -> "Program":
     key = planned, generation[0]
     if key not in function.derived:
-        function.derived[key] = Program(_region(function), Hints())
+        form = executed(function)
+        # Shapes may keep changing even if a rewrite has left only one cluster.
+        patient = form is not prepared(function)
+        function.derived[key] = Program(Region.whole(form), Hints(), patient)
     return function.derived[key]
 
 
@@ -57,18 +61,11 @@ def node_program(node: Node) -> Runner:
     return program_for(Function(node.name, Body(inputs, node.outputs, [node])))
 
 
-@collector_paused()
-def _region(function: Function) -> Region:
-    region = Region.whole(prepared(function))
-    require_support(region.nodes, default_device_type())
-    return region
-
-
 def planned_body(function: Function) -> "Program":
     """For the body of a loop or branch that could not be compiled as a whole."""
     key = planned_body, generation[0]
     if key not in function.derived:
-        region = _region(function)
+        region = Region.whole(executed(function))
         # Compiled code would copy a whole list to change one item.
         on_lists = [node for node in region.nodes if node.op.startswith(_LIST_OPS)]
         hints = Hints(dict.fromkeys(on_lists, "its list belongs to a loop on the host"))
@@ -132,6 +129,8 @@ class Program:
             bound = bound_kernel(node, self.device_type)
             run = host_runner(bound) if node.functions else eager_runner(node)
             return packing_runner(bound, run) or run
+        if stage.on_sizes:
+            return _remembering(Program(stage.region, None))
         others: dict[Any, Runner] = {}
 
         def fallback(obstacle: NotCompilable | None) -> Runner:
@@ -143,20 +142,16 @@ class Program:
                 others[key] = other if self._patient else other.entry()
             return others[key]
 
-        patience = self._patience(stage.region) if self._patient else None
-        return Cluster(
-            stage.region, self.device_type, fallback, stage.required, stage.preferred, patience
-        )
+        def cluster(patience: Callable[[Sequence[Any]], float] | None) -> Runner:
+            needs = stage.required, stage.preferred
+            return Cluster(stage.region, self.device_type, fallback, *needs, patience)
 
-    def _patience(self, region: Region) -> Any:
-        """How long a cluster waits to be compiled, if NumPy can run it meanwhile."""
-        kernels = [bound_kernel(n, self.device_type) for n in region.nodes if not is_source(n)]
-        if not all(runs_in_numpy(kernel) and not kernel.node.functions for kernel in kernels):
-            return None
+        if not (self._patient and _has_numpy_form(stage.region, self.device_type)):
+            return cluster(None)
         # XLA would copy a variable that NumPy only passes on.
-        if any(value.node.op in _READS for value in region.outputs):
-            return lambda inputs: math.inf
-        return partial(_calls_before_compiling, len(kernels))
+        if any(value.node.op in READS for value in stage.region.outputs):
+            return fallback(None)
+        return _in_numpy_at_first(stage, partial(fallback, None), cluster)
 
     def entry(self) -> Runner:
         """The quickest callable that runs the program and shares no memory with its inputs."""
@@ -171,19 +166,67 @@ class Program:
         elif self._lanes:
             self._lanes.run(steps, slots)
             return [unpacked(slots[slot]) for slot in self._outputs]
+        fetch = slots.__getitem__
         for run, sources, targets, finished in steps:
-            for slot, value in zip(targets, run([slots[source] for source in sources])):
-                slots[slot] = value
+            results = run([*map(fetch, sources)])
+            if len(targets) == 1:
+                slots[targets[0]] = results[0]
+            else:
+                for slot, value in zip(targets, results):
+                    slots[slot] = value
+            del results
             for slot in finished:
                 slots[slot] = None
         return [unpacked(slots[slot]) for slot in self._outputs]
 
 
-def _calls_before_compiling(node_count: int, inputs: Sequence[Any]) -> float:
-    if node_count >= _FEWEST_NODES_WORTH_A_LAUNCH:
-        return CALLS_BEFORE_COMPILING
-    is_large = any(getattr(x, "size", 0) >= LARGE for x in inputs)
-    return CALLS_BEFORE_COMPILING if is_large else math.inf
+def _has_numpy_form(region: Region, device_type: str) -> bool:
+    kernels = [bound_kernel(node, device_type) for node in region.nodes if not is_source(node)]
+    return all(runs_in_numpy(kernel) and not kernel.node.functions for kernel in kernels)
+
+
+def _in_numpy_at_first(
+    stage: Stage, in_numpy: Callable[[], Runner], cluster: Callable[..., Runner]
+) -> Runner:
+    """Compiles a cluster once its shapes have come often enough for that to pay, if it ever can."""
+    nodes = stage.region.nodes
+    count = sum(not is_source(node) for node in nodes)
+    has_weights = any(node.op in READS or _is_large_constant(node) for node in nodes)
+    limit = max(LARGE // count**2, LARGEST_FOLD)
+
+    def is_large(inputs: Sequence[Any]) -> bool:
+        return any([getattr(x, "size", 0) >= limit for x in inputs])  # noqa: C419
+
+    def patience(inputs: Sequence[Any]) -> float:
+        if stage.is_steady:
+            return 1
+        is_costly = has_weights or is_large(inputs)
+        return max(CALLS_BEFORE_COMPILING, 0 if is_costly else _SMALL_OPS_BEFORE_COMPILING // count)
+
+    compiled = cluster(patience)
+    if count >= (_FEWEST_WITH_WEIGHTS if has_weights else _FEWEST_NODES_WORTH_A_LAUNCH):
+        return compiled
+    one_by_one = in_numpy()
+    return lambda inputs: (compiled if is_large(inputs) else one_by_one)(inputs)
+
+
+def _is_large_constant(node: Node) -> bool:
+    return node.op == "Const" and node.attrs["value"].size > LARGEST_FOLD
+
+
+def _remembering(run: Runner) -> Runner:
+    """For arithmetic on shapes, which come again and again."""
+    results: dict[tuple[Any, ...], list[Any]] = {}
+
+    def remembered(inputs: Sequence[Any]) -> list[Any]:
+        key = tuple([(x.shape, x.tobytes()) for x in inputs])
+        if (outputs := results.get(key)) is None:
+            if len(results) >= _MOST_SIZES_REMEMBERED:
+                results.clear()
+            outputs = results[key] = on_host(run(inputs))
+        return outputs
+
+    return remembered
 
 
 def _private(value: Any) -> Any:

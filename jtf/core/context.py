@@ -15,6 +15,8 @@ Array: TypeAlias = Any
 
 Message: TypeAlias = str | Callable[..., str]
 
+_KNOWN = np.ndarray, np.generic
+
 
 class NotCompilable(Exception):
     """Tracing met something that XLA cannot express, so the executor must run it another way."""
@@ -89,7 +91,7 @@ class Context:
     def check(
         self, ok: Array, message: Message, values: Sequence[Any], error: type[OpError], remedy: str
     ) -> None:
-        if ok is not np.True_ and not np.all(ok):
+        if ok is not np.True_ and np.count_nonzero(ok) != np.size(ok):
             first = np.argmin(ok)
             culprits = [np.broadcast_to(value, np.shape(ok)).flat[first] for value in values]
             raise error.because(render(message, culprits), remedy)
@@ -141,7 +143,7 @@ def truth(value: Array) -> Array:
 
 def is_known(value: Any) -> bool:
     """Whether a `known` input has a value now, as opposed to being traced."""
-    return isinstance(value, np.ndarray | np.generic)
+    return isinstance(value, _KNOWN)
 
 
 def value_of(value: Array) -> np.ndarray:

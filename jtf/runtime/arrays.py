@@ -93,11 +93,16 @@ def _holds(wanted: DType, found: DType) -> bool:
     return wanted.is_complex or (wanted.is_floating and found.is_floating)
 
 
+def are_bytes(items: np.ndarray) -> bool:
+    """Whether an array of objects is a string tensor as it stands."""
+    return countOf(map(type, items.ravel().tolist()), bytes) == items.size
+
+
 def _strings(value: Any) -> np.ndarray:
     items = np.array(value, object, order="C")
-    flat = items.ravel().tolist()
-    if countOf(map(type, flat), bytes) == len(flat):
+    if are_bytes(items):
         return items
+    flat = items.ravel().tolist()
     encode = str.encode if countOf(map(type, flat), str) == len(flat) else _as_bytes
     return np.fromiter(map(encode, flat), object, len(flat)).reshape(items.shape)
 

@@ -54,6 +54,7 @@ def test_the_host_op_and_the_rest_of_the_cluster_run_at_once(setting, monkeypatc
         return early
 
     monkeypatch.setattr(executor, "Cluster", Meeting)
+    monkeypatch.setattr(executor, "_FEWEST_NODES_WORTH_A_LAUNCH", 0)
     seen, row = forked(callback)(EYE, np.int32(0))
     assert (seen.numpy().tolist(), row.numpy().tolist()) == ([[2, 1], [1, 2]], [5, 4])
     assert threads == [threading.current_thread()]

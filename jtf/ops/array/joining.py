@@ -91,6 +91,9 @@ no_gradient("ConcatOffset")
 @op("Pack(values: N*T) -> output: T", runs=STRUCTURAL, T=ANY)
 def pack(values: list[Array], *, axis: int = 0) -> Array:
     require(values, "Pack needs at least one tensor")
+    if not context().tracing and not values[0].ndim and axis in (0, -1):
+        require(not any(x.ndim for x in values), "the tensors must all have the same shape")
+        return np.concatenate(values, None)
     return xp.stack(values, axis)
 
 

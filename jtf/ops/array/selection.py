@@ -40,15 +40,18 @@ _NO_AXIS = ints()
     T=(NUMERIC | BOOL).default(dt.bool_))  # fmt: skip
 def where(x: np.ndarray) -> np.ndarray:
     require(x.ndim > 0, "the condition must be at least a vector")
-    if x.dtype in (np.float32, np.float64):
+    if x.dtype.char in "fd":
         # TensorFlow takes subnormals for zero.
         x = ~(abs(x) < np.finfo(x.dtype).tiny)
-    rest = np.flatnonzero(x if x.dtype == bool else x != 0)
-    found = np.empty((rest.size, x.ndim), np.int64)
+    rest = (x if x.dtype.char == "?" else x != 0).ravel().nonzero()[0]
+    if x.ndim == 1:
+        return rest.reshape(-1, 1)
+    found = np.zeros((rest.size, x.ndim), np.int64)
     for axis in range(x.ndim - 1, 0, -1):
-        outer = rest // max(x.shape[axis], 1)
-        found[:, axis], rest = rest - outer * x.shape[axis], outer
-    found[:, :1] = rest[:, None]
+        if x.shape[axis] > 1:
+            outer = rest // x.shape[axis]
+            found[:, axis], rest = rest - outer * x.shape[axis], outer
+    found[:, 0] = rest
     return found
 
 

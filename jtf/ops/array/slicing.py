@@ -5,7 +5,13 @@ from typing import Any
 import numpy as np
 
 from jtf.ops.array.steps import cast
-from jtf.ops.array.windows import Masks, box_window, strided_window
+from jtf.ops.array.windows import (
+    Masks,
+    box_subscript,
+    box_window,
+    strided_subscript,
+    strided_window,
+)
 from jtf.ops.backprop import shape_of, unbroadcast
 from jtf.ops.common import shape_from
 from jtf.ops.declare import (
@@ -16,6 +22,7 @@ from jtf.ops.declare import (
     Array,
     Gradients,
     Operand,
+    context,
     dt,
     gradient,
     op,
@@ -28,6 +35,11 @@ from jtf.ops.declare import (
 BOUNDS = "begin: known Index, end: known Index, strides: static Index"
 
 
+def _items(vector: np.ndarray) -> tuple[int, ...]:
+    require(vector.ndim == 1, "the bounds of a slice must be vectors")
+    return tuple(vector.tolist())
+
+
 def mask_attrs(applied: Applied) -> dict[str, Any]:
     return {f"{name}_mask": applied.attrs[f"{name}_mask"] for name in Masks._fields}
 
@@ -35,6 +47,8 @@ def mask_attrs(applied: Applied) -> dict[str, Any]:
 @op("Slice(input: T, begin: known Index, size: static Index) -> output: T", runs=STRUCTURAL,
     T=ANY, Index=INDEX)  # fmt: skip
 def slice_(x: Array, begin: Array, size: np.ndarray) -> Array:
+    if not context().tracing:
+        return x[box_subscript(x.shape, _items(begin), _items(size))]
     return box_window(x.shape, begin, size).read(x)
 
 
@@ -57,9 +71,11 @@ def strided_slice(
     new_axis_mask: int = 0,
     shrink_axis_mask: int = 0,
 ) -> Array:
-    masks = Masks(begin_mask, end_mask, ellipsis_mask, new_axis_mask, shrink_axis_mask)
+    masks = begin_mask, end_mask, ellipsis_mask, new_axis_mask, shrink_axis_mask
     begin, end, strides = bounds
-    return strided_window(x.shape, begin, end, strides, masks).read(x)
+    if context().tracing:
+        return strided_window(x.shape, begin, end, strides, Masks(*masks)).read(x)
+    return x[strided_subscript(x.shape, _items(begin), _items(end), _items(strides), masks)]
 
 
 @gradient("StridedSlice")

@@ -5,18 +5,20 @@ from collections.abc import Sequence
 import numpy as np
 from jax import lax
 
+from jtf.ops.common import require_rank
 from jtf.ops.declare import INDEX, Array, Operand, context, dt, is_known, raw, require
 
 INDEX32 = INDEX.default(dt.int32)
 
 
 def int_vector(values: np.ndarray, name: str) -> list[int]:
-    require(values.ndim == 1, f"{name} must be a vector, but has shape {list(values.shape)}")
+    require_rank(values, 1, name)
     return values.tolist()
 
 
 def require_scalar(value: Array, name: str) -> None:
-    require(value.ndim == 0, f"{name} must be a scalar, but has shape {list(value.shape)}")
+    if value.ndim:
+        require(False, f"{name} must be a scalar, but has shape {list(value.shape)}")
 
 
 def as_scalar(value: Array, name: str) -> Array:
@@ -43,7 +45,7 @@ def take(x: Array, indices: Array, axis: int = 0) -> Array:
     """A gather by checked indices. Bad ones are clamped, as compiled code runs on after a check."""
     if context().tracing:
         return context().xp.take(x, indices, axis=axis, mode="clip")
-    return np.asarray(x.take(indices, axis=axis, mode="clip"), x.dtype)
+    return np.asarray(x.take(indices, axis, None, "clip"), x.dtype)
 
 
 def rank_of(x: Operand) -> Operand:

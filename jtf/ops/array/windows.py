@@ -1,6 +1,7 @@
 """The part of a tensor that a slice selects, and how to read and replace it."""
 
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -30,8 +31,7 @@ class Window(NamedTuple):
     """The shape of the result, without the shrunk axes and with the new ones."""
 
     def read(self, x: Array) -> Array:
-        if not context().tracing:
-            return x[self._subscript()].reshape(self.shape)
+        """For compiled code. NumPy takes a subscript."""
         if 0 in self.shape:
             return xp.zeros(self.shape, x.dtype)
         for axis, offset in self.offsets.items():
@@ -86,6 +86,7 @@ class Window(NamedTuple):
 
 
 _WHOLE_AXIS, _NEW_AXIS = -1, -2
+_MOST_SUBSCRIPTS = 4096
 
 
 def _items(count: int, rank: int, masks: Masks) -> Iterator[int]:
@@ -170,3 +171,31 @@ def box_window(shape: tuple[int, ...], begin: Array, size: np.ndarray) -> Window
     check((begin >= 0) & (begin <= room), "slice start {} is not in [0, {}]", begin, room)
     offsets = {axis: begin[axis] for axis in np.flatnonzero(room).tolist()}
     return Window(list(map(range, sizes)), offsets, sizes)
+
+
+@lru_cache(maxsize=_MOST_SUBSCRIPTS)
+def box_subscript(
+    shape: tuple[int, ...], begin: tuple[int, ...], size: tuple[int, ...]
+) -> tuple[Any, ...]:
+    """A Slice as NumPy's subscript. Working it out takes much longer than slicing does."""
+    return box_window(shape, np.array(begin), np.array(size))._subscript()
+
+
+@lru_cache(maxsize=_MOST_SUBSCRIPTS)
+def strided_subscript(
+    shape: tuple[int, ...],
+    begin: tuple[int, ...],
+    end: tuple[int, ...],
+    strides: tuple[int, ...],
+    masks: tuple[int, int, int, int, int],
+) -> tuple[Any, ...]:
+    """As `box_subscript`, for a StridedSlice."""
+    named = Masks(*masks)
+    window = strided_window(shape, np.array(begin), np.array(end), np.array(strides), named)
+    slices, subscript = iter(window._subscript()), []
+    for item in _items(len(strides), len(shape), named):
+        part = None if item == _NEW_AXIS else next(slices)
+        subscript.append(
+            part.start if part and item >= 0 and named.shrink_axis >> item & 1 else part
+        )
+    return (*subscript, ...)

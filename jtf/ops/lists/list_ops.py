@@ -37,17 +37,18 @@ def list_op(spec: str, **declared: Any) -> Callable[[Any], Any]:
 
 def as_shape(sizes: np.ndarray) -> TensorShape:
     """A shape in which -1 is an unknown size, or on its own an unknown rank."""
-    require(sizes.ndim == 1 or sizes == -1, f"element_shape {sizes} is neither a vector nor -1")
-    return TensorShape([None if s < 0 else s for s in sizes.tolist()] if sizes.ndim else None)
+    if sizes.ndim == 1:
+        return TensorShape([None if size < 0 else size for size in sizes.tolist()])
+    if sizes.tolist() != -1:
+        require(False, f"element_shape {sizes} is neither a vector nor -1")
+    return UNKNOWN_SHAPE
 
 
 def as_list(value: Any, dtype: DType | None = None) -> TensorList:
     value = value.item() if isinstance(value, np.ndarray) and value.ndim == 0 else value
     require(isinstance(value, TensorList), "the input is not a list")
-    require(
-        dtype in (None, value.element_dtype),
-        f"the list holds {value.element_dtype.name}, not {dtype and dtype.name}",
-    )
+    if dtype is not None and dtype is not value.element_dtype:
+        require(False, f"the list holds {value.element_dtype.name}, not {dtype.name}")
     return value
 
 
@@ -70,8 +71,9 @@ def empty(shape: np.ndarray, max_size: np.ndarray, *, element_dtype: DType) -> T
 @list_op("TensorListReserve(element_shape: static shape_type, num_elements: static int32)"
          " -> handle: variant")  # fmt: skip
 def reserve(shape: np.ndarray, size: np.ndarray, *, element_dtype: DType) -> TensorList:
-    require(scalar(size, "num_elements") >= 0, f"num_elements is {size}, which is negative")
-    return TensorList.of(element_dtype, as_shape(shape), (None,) * int(size))
+    count = int(scalar(size, "num_elements"))
+    require(count >= 0, f"num_elements is {count}, which is negative")
+    return TensorList.of(element_dtype, as_shape(shape), (None,) * count)
 
 
 @list_op("TensorListFromTensor(tensor: known element_dtype, element_shape: static shape_type)"

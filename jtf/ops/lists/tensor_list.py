@@ -31,7 +31,7 @@ Shape = tuple[int, ...]
 
 def stack(items: Sequence[Any]) -> Array:
     if not isinstance(items[0], Variant):
-        return xp.stack(items)
+        return items[0][None] if len(items) == 1 and is_known(items[0]) else xp.stack(items)
     stacked = np.empty(len(items), object)
     stacked[:] = items
     return stacked
@@ -97,10 +97,9 @@ class TensorList(Variant):
         return self.items is None or self.items[index] is not None
 
     def require_item(self, shape: Shape) -> None:
-        require(
-            self.element_shape.is_compatible_with(shape),
-            f"an item of shape {list(shape)} does not fit a list of {self.element_shape}",
-        )
+        if not self.element_shape.is_compatible_with(shape):
+            problem = f"an item of shape {list(shape)} does not fit a list of {self.element_shape}"
+            require(False, problem)
 
     def item_shapes(self) -> set[Shape]:
         if self.buffer is not None:
@@ -131,7 +130,8 @@ class TensorList(Variant):
         if not items:
             return self.filler(hint)[None][:0]
         shapes = sorted({item.shape for item in items})
-        require(len(shapes) == 1, f"the items have different shapes: {shapes[:2]}")
+        if len(shapes) > 1:
+            require(False, f"the items have different shapes: {shapes[:2]}")
         return stack(items)
 
     def _needs_buffer(self, index: Array) -> bool:

@@ -37,12 +37,16 @@ def _require_pairs(data: Array, indices: Array, ids: Array) -> None:
     require(indices.shape == ids.shape, "segment_ids and indices must have the same shape")
 
 
-def _normalized(rows: Array, ids: Array, reduction: str) -> Array:
+def averaged(totals: Array, sizes: Array, reduction: str) -> Array:
     """Divides each segment's row by its size, or by the root of that."""
+    sizes = per_row(xp.maximum(sizes, 1).astype(totals.dtype), totals)
+    return exact_divide(totals, sizes if reduction == "Mean" else xp.sqrt(sizes))
+
+
+def _normalized(rows: Array, ids: Array, reduction: str) -> Array:
     if reduction == "Sum":
         return rows
-    sizes = per_row(xp.maximum(count_ids(ids, len(rows), rows.dtype), 1), rows)
-    return exact_divide(rows, sizes if reduction == "Mean" else xp.sqrt(sizes))
+    return averaged(rows, count_ids(ids, len(rows), np.dtype(np.int64)), reduction)
 
 
 def sparse_segments(
@@ -63,7 +67,7 @@ def sparse_segments(
     else:
         count = size_from(num_segments, "num_segments")
         check_indices(ids[-1:], count, "segment id")
-    totals = combine_rows("add", widened(data), ids, count, 0, picks=indices)
+    totals = combine_rows("add", widened(data), ids, count, 0, picks=indices, checked=True)
     return _normalized(totals, ids, reduction).astype(data.dtype, copy=False)
 
 

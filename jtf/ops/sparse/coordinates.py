@@ -1,15 +1,20 @@
 """Checking, ordering and scattering by a sparse tensor's indices, in NumPy or compiled."""
 
+import contextlib
 import math
 from collections.abc import Sequence
 from typing import Any, Literal
 
 import numpy as np
 
+from jtf.ops.common import are_within
 from jtf.ops.declare import Array, TensorShape, check, context, require, xp
 
 Sparse = tuple[Array, Array, Array]
 """Indices, values and dense shape."""
+
+_FEW = 1024
+"""Up to this many entries, the number of NumPy calls matters more than what each costs."""
 
 REORDER_REMEDY = "put the tensor in row-major order with sparse.reorder"
 
@@ -26,6 +31,8 @@ def require_sparse(indices: Array, values: Array, shape: Array) -> None:
 
 def check_bounds(indices: Array, shape: Sequence[int]) -> None:
     for axis, size in enumerate(shape):
+        if not context().tracing and are_within(indices[:, axis], size):
+            continue
         # As unsigned numbers, negative indices are too large.
         column = indices[:, axis].astype(np.int64)
         check(
@@ -47,6 +54,15 @@ def offsets(indices: Array, shape: Sequence[int]) -> Array:
     for axis in range(1, len(shape)):
         positions = positions * shape[axis] + indices[:, axis]
     return positions
+
+
+def checked_offsets(indices: Array, shape: Sequence[int]) -> Array:
+    """`offsets`, for indices that must be in bounds."""
+    if not context().tracing and len(indices) <= _FEW and len(shape):
+        with contextlib.suppress(ValueError):
+            return np.ravel_multi_index(tuple(indices.T), shape)
+    check_bounds(indices, shape)
+    return offsets(indices, shape)
 
 
 def unravel(positions: Array, shape: Sequence[int]) -> Array:

@@ -27,7 +27,8 @@ from jtf.ops.strings.hashing import MASK, fingerprints, strong_hashes
 _FEATURE = types(dt.int64, dt.string)
 _FEATURES = _FEATURE.listed()
 _SEPARATOR = b"_X_"
-_MIXER = np.uint64(0xC6A4A7935BD1E995)
+# NumPy is quicker with an array than with a scalar.
+_MIXER, _SHIFT = np.array(0xC6A4A7935BD1E995, np.uint64), np.array(47, np.uint64)
 
 
 class _Column(NamedTuple):
@@ -37,11 +38,12 @@ class _Column(NamedTuple):
 
 def _sparse_column(indices: Array, values: Array, shape: Array) -> _Column:
     coo.require_sparse(indices, values, shape)
-    require(len(shape) == 2 and shape[0] >= 0, f"{shape.tolist()} is not the shape of a matrix")
-    rows = indices[:, 0]
-    check(rows[1:] >= rows[:-1], "the rows are out of order", remedy=coo.REORDER_REMEDY)
-    require(not len(rows) or rows[0] >= 0, "a row index is negative")
-    return _Column(values, rows.searchsorted(np.arange(shape[0] + 1)))
+    require(len(shape) == 2 and shape.item(0) >= 0, "a sparse input must be a matrix")
+    rows, count = indices[:, 0], shape.item(0)
+    if len(rows) > 1:
+        check(rows[1:] >= rows[:-1], "the rows are out of order", remedy=coo.REORDER_REMEDY)
+    require(not len(rows) or rows.item(0) >= 0, "a row index is negative")
+    return _Column(values, rows.searchsorted(np.arange(count + 1)))
 
 
 def _dense_column(values: Array) -> _Column:
@@ -60,6 +62,11 @@ def _columns(column_of: Callable[..., _Column], *lists: Sequence[Array]) -> list
     return list(map(column_of, *lists))
 
 
+def _are_ones(counts: Array) -> bool:
+    """The usual case, in which every feature has one value in each row."""
+    return not np.count_nonzero(counts != 1)
+
+
 def _crossed(columns: Sequence[_Column], features: Sequence[Array]) -> tuple[Array, list[Array]]:
     """How many crosses each row has, and each column's feature in every cross."""
     require(len({len(c.splits) for c in columns}) <= 1, "the inputs differ in their batch size")
@@ -67,6 +74,8 @@ def _crossed(columns: Sequence[_Column], features: Sequence[Array]) -> tuple[Arr
         return np.zeros(0, np.int64), []
     lengths = [column.splits[1:] - column.splits[:-1] for column in columns]
     counts = functools.reduce(np.multiply, lengths)
+    if _are_ones(counts):
+        return counts, [f[: len(counts)] for f in features]
     rows, remaining = row_ids(counts, 0), ranges(0, counts)
     chosen = []
     for column, length, feature in reversed(list(zip(columns, lengths, features))):
@@ -86,7 +95,7 @@ def _joined(columns: Sequence[_Column], separator: bytes) -> tuple[Array, Array]
 
 
 def _shift_mix(words: Array) -> Array:
-    return words ^ (words >> np.uint64(47))
+    return words ^ (words >> _SHIFT)
 
 
 def _chained(so_far: Array, hashes: Array) -> Array:
@@ -113,10 +122,16 @@ def _cross(
     if not hashed:
         return _joined(columns, _SEPARATOR)
     counts, chosen = _crossed(columns, [_hashes(column.values) for column in columns])
-    return counts, _buckets([np.full(counts.sum(), key & MASK, np.uint64), *chosen], bucket_count)
+    return counts, _buckets(
+        [np.array([key & MASK], np.uint64)[: len(chosen)], *chosen], bucket_count
+    )
 
 
 def _as_sparse(counts: Array, values: Array) -> coo.Sparse:
+    if len(values) and _are_ones(counts):
+        indices = np.zeros((len(values), 2), np.int64)
+        indices[:, 0] = np.arange(len(values))
+        return indices, values, np.array([len(values), 1], np.int64)
     indices = coo.side_by_side([row_ids(counts, len(values)), ranges(0, counts)])
     return indices, values, np.array([len(counts), counts.max(initial=0)], np.int64)
 

@@ -52,12 +52,10 @@ def sparse_to_dense(
     indices = indices.reshape(-1, 1) if indices.ndim < 2 else indices
     values = xp.broadcast_to(values, indices.shape[:1]) if values.ndim == 0 else values
     coo.require_sparse(indices, values, sizes)
-    coo.check_bounds(indices, shape)
-    positions = coo.offsets(indices, shape)
-    if validate_indices:
+    positions = coo.checked_offsets(indices, shape)
+    if validate_indices and len(positions) > 1:
         coo.check_ascending(positions)
-    dense = xp.full(math.prod(shape), default, values.dtype)
-    return coo.scatter(dense, positions, values).reshape(shape)
+    return coo.scatter(default.repeat(math.prod(shape)), positions, values).reshape(shape)
 
 
 @gradient("SparseToDense")
@@ -71,21 +69,19 @@ def sparse_to_dense_gradient(applied: Applied, grad: Operand) -> Gradients:
     return None, None, picked_total if values.shape.rank == 0 else picked, default_grad
 
 
-def _resolved(new_shape: list[int], size: int) -> list[int]:
+def resolved_shape(shape: tuple[int, ...], new_sizes: np.ndarray) -> tuple[int, ...]:
     """Works out the one size that may be given as -1."""
-    given = [n for n in new_shape if n != -1]
-    known = math.prod(given)
-    if len(given) < len(new_shape) and known > 0:
-        resolved = [size // known if n == -1 else n for n in new_shape]
-    else:
-        resolved = new_shape
-    require(
-        len(new_shape) - len(given) <= 1
-        and min(resolved, default=0) >= 0
-        and math.prod(resolved) == size,
-        f"a sparse tensor of {size} dense values cannot take the shape {new_shape}",
-    )
-    return resolved
+    require_rank(new_sizes, 1, "new_shape")
+    size, new_shape = math.prod(shape), new_sizes.tolist()
+    if size >= 2**63:
+        raise ValueError(f"the dense shape {list(shape)} has too many elements")
+    if new_shape.count(-1) == 1 and (known := -math.prod(new_shape)) > 0:
+        new_shape[new_shape.index(-1)] = size // known
+    if min(new_shape, default=0) < 0 or math.prod(new_shape) != size:
+        raise ValueError(
+            f"a sparse tensor of {size} dense values cannot take the shape {new_sizes.tolist()}"
+        )
+    return tuple(new_shape)
 
 
 def _reshaped_shapes(indices: Any, shape: Any, new_shape: Any) -> tuple[TensorShape, ...]:
@@ -99,16 +95,13 @@ def _reshaped_shapes(indices: Any, shape: Any, new_shape: Any) -> tuple[TensorSh
     infer_shapes=_reshaped_shapes,
 )
 def sparse_reshape(indices: Array, sizes: np.ndarray, new_sizes: np.ndarray) -> tuple[Array, Array]:
-    require_rank(new_sizes, 1, "new_shape")
     require_rank(indices, 2, "input_indices")
     require(indices.shape[1:] == sizes.shape, "input_shape needs a size for each index column")
     shape = shape_from(sizes, "input_shape")
-    size = math.prod(shape)
-    require(size < 2**63, f"the dense shape {list(shape)} has too many elements")
-    new_shape = _resolved(new_sizes.tolist(), size)
-    if tuple(new_shape) == shape:
+    new_shape = resolved_shape(shape, new_sizes)
+    if new_shape == shape:
         return indices, sizes
-    require(size or not len(indices), f"a tensor of shape {list(shape)} cannot have values")
+    require(all(shape) or not len(indices), "a tensor with no elements cannot have values")
     return coo.unravel(coo.offsets(indices, shape), new_shape), np.array(new_shape, np.int64)
 
 

@@ -38,10 +38,8 @@ _ANONYMOUS = "cd2c89b7-88b7-44c8-ad83-06c2a9158347"
 
 def _require_variable(cell: Any, dtype: DType | None = None) -> None:
     require(isinstance(cell, VariableCell), "the resource is not a variable")
-    require(
-        dtype is None or dtype is cell.dtype,
-        f"variable '{cell.name}' is {cell.dtype.name}, not {dtype and dtype.name}",
-    )
+    if dtype is not None and dtype is not cell.dtype:
+        require(False, f"variable '{cell.name}' is {cell.dtype.name}, not {dtype.name}")
     if cell.dtype is dt.variant and context().tracing:
         raise NotCompilable("a variable holds a variant")
 

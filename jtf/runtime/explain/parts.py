@@ -85,7 +85,7 @@ class _Walk:
             nested = sum(each.seconds for each in record.inside.values()) if has_body else 0
             part.seconds = max(record.seconds - nested, 0) / self._stopwatch.runs
             part.runs = record.calls / self._stopwatch.runs
-            part.in_numpy = bool(record.inside) and not stage.reason
+            part.in_numpy = stage.on_sizes or (bool(record.inside) and not stage.reason)
             part.tiled = getattr(record.runner, "can_tile", False)
         return part
 

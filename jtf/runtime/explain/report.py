@@ -7,7 +7,7 @@ from html import escape
 from pathlib import Path
 from typing import Any
 
-from jtf.compile.passes import prepared
+from jtf.compile.passes import executed
 from jtf.compile.program import planned
 from jtf.core.graph import Function
 from jtf.runtime import display
@@ -45,7 +45,7 @@ class Explanation:
         self.clusters = [part for part in self.parts if not part.reason]
         self.host_ops = [part for part in self.parts if part.reason]
         self.rewrites = rewrites_of(function, self.parts)
-        self._flow = Flow(prepared(function), self.parts, input_names, output_names)
+        self._flow = Flow(executed(function), self.parts, input_names, output_names)
 
     @property
     def summary(self) -> str:

@@ -16,6 +16,7 @@ from jtf.core.errors import InvalidArgumentError
 from jtf.core.graph import Function
 from jtf.core.progress import working_on
 from jtf.runtime import display, nest
+from jtf.runtime.arrays import are_bytes
 from jtf.runtime.calls import call_function
 from jtf.runtime.composite import TypeSpec
 from jtf.runtime.conversion import convert_to_tensor
@@ -105,7 +106,11 @@ class Signature:
             value: Any = given.get(key)
             if type(value) is EagerTensor and value.dtype is dtype:
                 value = value.array
-            elif type(value) is not np.ndarray or value.dtype != storage or dtype is dt.string:
+            elif (
+                type(value) is not np.ndarray
+                or value.dtype != storage
+                or (dtype is dt.string and not are_bytes(value))
+            ):
                 return self._checked_call(args, kwargs)
             if value.shape not in shapes:
                 return self._checked_call(args, kwargs)
