@@ -1,7 +1,8 @@
 """The client's hold, through Dask, on its actor in one worker and on the tensors there."""
 
+import asyncio
+import concurrent.futures
 import contextlib
-import itertools
 import time
 import uuid
 from collections.abc import Sequence
@@ -15,7 +16,7 @@ _SECONDS_BEFORE_LISTING = 0.2
 
 
 class Link:
-    """Only `fetch` may be called from several threads."""
+    """Only `fetch` and `apply` may be called from several threads."""
 
     def __init__(self, client: Any, address: str) -> None:
         self._client, self._address = client, address
@@ -23,7 +24,6 @@ class Link:
         self._actor = client.submit(
             Session, self.name, key=self.name, workers=[address], actor=True
         )
-        self._requests = itertools.count()
         self._futures: dict[Key, Any] = {}
         self._unlisted: dict[Key, int] = {}
         """The sizes of the tensors that the scheduler has not heard of."""
@@ -39,10 +39,7 @@ class Link:
 
     def run(self, instructions: Sequence[Instruction]) -> list[Any]:
         """It is never retried, so each instruction is followed at most once."""
-        reply = self._wait(self._call("run", next(self._requests), Parcel(instructions)))
-        if reply is None:
-            raise unavailable(self._address)
-        results, sizes = reply.contents
+        results, sizes = self._wait(self._call("run", Parcel(instructions))).contents
         if not self._unlisted:
             self._listing_time = time.monotonic() + _SECONDS_BEFORE_LISTING
         self._unlisted |= sizes
@@ -54,6 +51,18 @@ class Link:
 
     def fetch(self, number: int) -> Any:
         return portable(self._client.sync(fetch, self._client, self._address, (self.name, number)))
+
+    def apply(self, code: int, arrays: list[Any]) -> concurrent.futures.Future[Any]:
+        """Starts a pure function, out of turn. Its outputs come back instead of staying there."""
+
+        async def outputs() -> Any:
+            call = self._call("apply", code, Parcel(arrays))
+            reply = await while_alive(self._client, self._address, call)
+            if isinstance(reply.contents, Exception):
+                raise reply.contents
+            return reply.contents
+
+        return asyncio.run_coroutine_threadsafe(outputs(), self._client.loop.asyncio_loop)
 
     def list_tensors(self) -> float | None:
         """Makes futures of the tensors that have lasted. Returns the seconds until more are due.
@@ -90,9 +99,12 @@ class Link:
 
         if self._actor.status != "finished":
             raise unavailable(self._address)
-        reply = await self._client.rpc(self._address).actor_execute(
-            actor=self.name, function=method, args=[*map(to_serialize, args)]
-        )
+        try:
+            reply = await self._client.rpc(self._address).actor_execute(
+                actor=self.name, function=method, args=[*map(to_serialize, args)]
+            )
+        except KeyError:  # Another worker has taken its address.
+            raise unavailable(self._address) from None
         if reply["status"] != "OK":
             raise reply["exception"]
         return reply["result"]

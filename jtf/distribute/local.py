@@ -70,7 +70,7 @@ class LocalCluster(Cluster):
             stdin=subprocess.PIPE,
             bufsize=0,
             env=os.environ | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))},
-            start_new_session=True,
+            process_group=0,  # Ctrl-C is for this process, which then stops them.
         )
         assert process.stdin
         process.stdin.write(json.dumps(settings).encode() + b"\n")

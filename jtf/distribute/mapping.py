@@ -1,18 +1,21 @@
 """Batch inference over all the workers."""
 
+import contextlib
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sized
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Sized
+from concurrent.futures import Future
 from dataclasses import dataclass, field
 from typing import Any
 
 from jtf.core.errors import InvalidArgumentError, UnavailableError
-from jtf.core.graph import Function
+from jtf.core.graph import Function, nested_nodes
 from jtf.core.progress import watched_stream
+from jtf.core.resources import FileAccess, Resource, VariableCell
 from jtf.distribute.cluster import current_cluster
-from jtf.distribute.code import Code, encode, replica
+from jtf.distribute.code import encode, replica
 from jtf.distribute.handles import sendable
 from jtf.distribute.partitioning import writes
-from jtf.distribute.tasks import Held, Step, Task
+from jtf.distribute.tasks import Held, Task
 from jtf.runtime.calls import structured
 from jtf.runtime.function import PolymorphicFunction
 from jtf.runtime.loading import Signature
@@ -53,15 +56,14 @@ class _Batch:
     arrays: list[Any]
     pack: Callable[[list[Any]], Any]
     task: Task = field(init=False)
-    step: Step = field(init=False)
+    outputs: Future[Any] = field(init=False)
 
 
 class _Mapper:
     def __init__(self, model: Any, tasks: list[Task]) -> None:
         self.model, self.tasks = model, tasks
         self.window: deque[_Batch] = deque()
-        self.codes: dict[Function, Code] = {}
-        self.loaded: dict[tuple[Function, Task], Held] = {}
+        self.loaded: dict[Function, dict[Task, Held]] = {}
 
     def results(self, dataset: Iterable[Any]) -> Iterator[Any]:
         for element in dataset:
@@ -84,30 +86,48 @@ class _Mapper:
         return _Batch(callee.function, arrays, lambda flat: assemble(callee.output_specs, flat))
 
     def _sent(self, batch: _Batch) -> _Batch:
-        function = batch.function
-        if function not in self.codes:
-            _require_pure(function)
-            self.codes[function] = encode(structured(function), replica)
-        busy = [each.task for each in self.window if not each.step.is_done]
-        for task in sorted(self.tasks, key=busy.count):
-            try:
-                if (function, task) not in self.loaded:
-                    self.loaded[function, task] = task.make("load", self.codes[function], False)
-                code = self.loaded[function, task]
-                batch.step = task.submit(("apply", code.key, batch.arrays), [code.step])
-            except UnavailableError:
-                continue
-            batch.task = task
-            return batch
+        if batch.function not in self.loaded:
+            self.loaded[batch.function] = _loaded(batch.function, self.tasks)
+        codes = self.loaded[batch.function]
+        busy = [each.task for each in self.window if not each.outputs.done()]
+        for task in sorted((task for task in self.tasks if not task.lost), key=busy.count):
+            with contextlib.suppress(UnavailableError):
+                codes[task].step.wait()
+                batch.task, batch.outputs = task, task.link.apply(codes[task].key, batch.arrays)
+                return batch
         raise UnavailableError.because("no worker is left", "start some, and update the cluster")
 
     def _oldest(self) -> Any:
         batch = self.window.popleft()
-        batch.step.settle()
-        while batch.step.error and batch.task.lost:
-            self._sent(batch).step.settle()
-        results = zip(batch.step.wait(), batch.function.outputs)
+        while batch.task.lost or isinstance(batch.outputs.exception(), UnavailableError):
+            self.tasks = [task for task in self.tasks if task is not batch.task]
+            self._sent(batch)
+        results = zip(batch.outputs.result(), batch.function.outputs)
         return batch.pack([EagerTensor(array, value.dtype) for array, value in results])
+
+
+def _loaded(function: Function, tasks: Sequence[Task]) -> dict[Task, Held]:
+    """The function on each task. An earlier `map`'s serve, if its state is surely the same."""
+    _require_pure(function)
+    owned = dict.fromkeys(node.own for node in nested_nodes(structured(function).nodes))
+    values = [_version(resource) for resource in owned]
+    codes, before = function.derived.get(_Mapper, ({}, values))
+    is_same = all(now is then for now, then in zip(values, before))
+    codes = {t: code for t, code in codes.items() if is_same and not (t.lost or code.step.error)}
+    if lacking := [task for task in tasks if task not in codes]:
+        code = encode(structured(function), replica)
+        for task in lacking:
+            with contextlib.suppress(UnavailableError):
+                codes[task] = task.make("load", code, False)
+    function.derived[_Mapper] = codes, values
+    return codes
+
+
+def _version(resource: Resource | None) -> object:
+    """The same object for as long as the resource is known not to have changed."""
+    if type(resource) is VariableCell:
+        return resource.value
+    return resource if isinstance(resource, FileAccess | None) else object()
 
 
 def _require_pure(function: Function) -> None:

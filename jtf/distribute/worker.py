@@ -31,11 +31,11 @@ class Session:
     def __init__(self, name: str) -> None:
         from distributed import get_worker
 
-        self.name, self.worker = name, get_worker()
+        self.name = name
+        self.worker: Any = get_worker()
         self.owned: dict[int, Any] = {}
         """Variables and functions."""
         self.stored: set[int] = set()
-        self._requests = 0
         self._thread = ThreadPoolExecutor(1, "jtf")
         # Dask drops the actor when its client leaves, even one that was killed.
         ending = weakref.finalize(
@@ -48,15 +48,8 @@ class Session:
         devices = await asyncio.to_thread(list_logical_devices)
         return [f"/device:{default_device_type()}:0", *(device.name for device in devices)]
 
-    async def run(self, number: int, request: Parcel) -> Parcel | None:
-        """Each instruction's result up to the first error, and the size of each new tensor.
-
-        None if this is not the actor that had the earlier requests, but one that Dask has made
-        anew on a restarted worker.
-        """
-        if number != self._requests:
-            return None
-        self._requests += 1
+    async def run(self, request: Parcel) -> Parcel:
+        """Each instruction's result up to the first error, and the size of each new tensor."""
         loop = asyncio.get_running_loop()
         run = Run(self, loop)
         for key in self.stored & {k for i in request.contents if i[0] == "call" for k in i[2]}:
@@ -69,6 +62,12 @@ class Session:
         made = {(self.name, key): Stored(run[key]) for key in run.keys() - self.stored}
         self.stored.update(run)
         return Parcel((results, self.worker.update_data(made)["nbytes"] if made else {}))
+
+    async def apply(self, code: int, arrays: Parcel) -> Parcel:
+        """The outputs or the error of a pure function. The next arrays arrive while it runs."""
+        run = Run(self, asyncio.get_running_loop())
+        work = [("apply", code, arrays.contents)]
+        return Parcel(*await run.loop.run_in_executor(self._thread, run.follow, work))
 
     async def _value(self, key: Key) -> Any:
         if key in self.worker.data:
@@ -144,4 +143,4 @@ class Run(dict[int, Any]):
         return [getattr(result, "shape", ()) for result in results]
 
     def apply(self, code: int, arrays: list[Any]) -> list[Any]:
-        return portable(self.owned[code](arrays))
+        return portable(self[code](arrays))

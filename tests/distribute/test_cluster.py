@@ -18,7 +18,7 @@ from jtf.experimental import async_clear_error, async_scope, async_wait
 import jtf as tf
 from jtf import distribute, errors, proto
 from jtf.cli import main
-from jtf.distribute import PlacementPolicy, mirrors
+from jtf.distribute import PlacementPolicy, mapping, mirrors
 from tests.model_files import FIXTURES
 
 distributed = pytest.importorskip("distributed")
@@ -409,15 +409,16 @@ class TestSharedCluster:
             assert_is(tf.function(lambda: v.read_value())(), np.float32(121), T0)
         assert [float(each) for each in results] == [21, 22, 231]
 
-    def test_worker_memory_is_flat(self, cluster):
+    def test_worker_memory_is_flat_over_10_000_calls(self, cluster):
         double, worker = tf.function(lambda x: x * 2), cluster.processes["worker-0"]
         sizes, x = [], copied(np.ones(2**15, np.float32), T1)
-        for count in (500, 10_000):
-            with tf.device(T1):
-                for _ in range(count):
-                    double(x)
+        for rounds in (10, 100):
+            for _ in range(rounds):
+                with async_scope(), tf.device(T1):
+                    results = [double(x) for _ in range(100)]
+                del results
             sizes.append(psutil.Process(worker.pid).memory_info().rss)
-        assert sizes[1] - sizes[0] < 16 * 2**20
+        assert sizes[1] - sizes[0] < 32 * 2**20, "the results add up to 1,250 MB"
 
     def test_one_trace_serves_every_task_and_is_sent_once(self, cluster):
         matmul, a = matmul_on(""), tf.constant(M)
@@ -501,13 +502,27 @@ class TestSharedCluster:
         assert next(results) == 100 and len(taken) <= 6
         assert [int(each) for each in results] == [100 + 2 * n for n in range(1, 30)]
         assert "30batch" in capsys.readouterr().err
+        with pytest.raises(errors.InvalidArgumentError, match="7"):
+            list(distribute.map(lambda n: tf.gather([1], n), [np.int32(0), np.int32(7)]))
         with pytest.raises(errors.InvalidArgumentError, match="changes state"):
             list(distribute.map(lambda n: scale.assign_add(n), [np.int32(1)]))
+
+    def test_map_sends_its_model_again_only_after_a_change(self, cluster, monkeypatch):
+        scale, sent, encode = tf.Variable(2), [], mapping.encode
+        monkeypatch.setattr(mapping, "encode", lambda *args: sent.append(1) or encode(*args))
+        model = tf.function(lambda n: n * scale)
+        for factor, count in ((2, 1), (2, 1), (3, 2), (3, 2)):
+            if scale != factor:
+                scale.assign(factor)
+            assert list(distribute.map(model, np.int32([1, 2]))) == [factor, 2 * factor]
+            assert len(sent) == count
 
     def test_listens_only_on_loopback(self, cluster):
         for pid in (os.getpid(), *(process.pid for process in cluster.processes.values())):
             sockets = psutil.Process(pid).net_connections()
-            assert {each.laddr.ip for each in sockets if each.status == "LISTEN"} == {"127.0.0.1"}
+            listening = [each.laddr for each in sockets if each.status == "LISTEN"]
+            assert {each.ip for each in listening} == {"127.0.0.1"}
+            assert len(listening) >= 2, "Dask's own port, and its HTTP port"
 
     def test_client_without_credentials_is_refused(self, cluster):
         anonymous = ssl.create_default_context(cadata=cluster.client.security.tls_ca_file)
@@ -582,31 +597,93 @@ def test_other_addresses_need_tls(monkeypatch):
         distribute.connect("tls://scheduler.invalid:8786")
 
 
-def test_connect_to_a_running_cluster(tmp_path):
+@pytest.fixture
+def running():
+    """A Dask cluster that jtf did not start. Its worker is in this process."""
     http = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
     options = {"host": "127.0.0.1", "protocol": "tcp", "scheduler_kwargs": http}
-    with distributed.LocalCluster(n_workers=1, processes=False, **options) as running:
-        with distribute.connect(running.scheduler_address) as cluster, tf.device("/job:worker"):
-            product = tf.matmul(M, M)
-            assert cluster.devices == [product.device]
-        with pytest.raises(errors.UnavailableError, match="disconnected"):
-            product.numpy()
-        (worker,) = running.workers.values()
-        eventually(lambda: not worker.data and not worker.state.actors)
-        words = ["--cluster", running.scheduler_address, "--batch=1", "-o", tmp_path / "y.npz"]
-        assert main(list(map(str, ["run", FIXTURES / "objects", "[[1, 0], [1, 1]]", *words]))) == 0
+    with distributed.LocalCluster(n_workers=1, processes=False, **options) as cluster:
+        yield cluster
+
+
+def is_empty(worker):
+    return not worker.data and not worker.state.actors
+
+
+def test_connect_to_a_running_cluster(running):
+    with distribute.connect(running.scheduler_address) as cluster, tf.device("/job:worker"):
+        product = tf.matmul(M, M)
+        assert cluster.devices == [product.device]
+        unfinished = distribute.map(tf.negative, np.arange(9))
+        next(unfinished)
+    with pytest.raises(errors.UnavailableError):
+        list(unfinished)
+    with pytest.raises(errors.UnavailableError, match="disconnected"):
+        product.numpy()
+    eventually(lambda: is_empty(running.workers[0]))
+
+
+def test_command(running, tmp_path):
+    words = ["--cluster", running.scheduler_address, "--batch=1", "-o", tmp_path / "y.npz"]
+    assert main(list(map(str, ["run", FIXTURES / "objects", "[[1, 0], [1, 1]]", *words]))) == 0
     np.testing.assert_array_equal(np.load(tmp_path / "y.npz")["y"], [[1.5, 1.5], [4.5, 5.5]])
 
 
-def test_interrupt_leaves_no_process():
-    script = (
-        "import jtf, signal, time; signal.signal(signal.SIGINT, signal.default_int_handler)\n"
-        "with jtf.distribute.local_cluster(1) as cluster:\n"
-        "    print(cluster.processes['worker-0'].pid, flush=True); time.sleep(600)"
-    )
+def test_spilled_tensor_keeps_its_bits(running):
+    async def spill():
+        data = running.workers[0].data
+        while data.fast:
+            data.evict()
+        return data.spilled_total.memory
+
+    with distribute.connect(running.scheduler_address), tf.device("/job:worker"):
+        large = tf.function(lambda x: x + 1, jit_compile=True)(np.full(2**17, 2**40))
+        assert running.sync(spill) >= 2**20
+        np.testing.assert_array_equal((large + 1).numpy(), np.full(2**17, 2**40 + 2), strict=True)
+
+
+def test_worker_that_restarts_at_its_address_is_not_mistaken_for_the_old(running):
+    async def restart():
+        old = running.workers[0]
+        await old.close()
+        options = {"host": "127.0.0.1", "port": old.port, "dashboard_address": "127.0.0.1:0"}
+        running.workers[0] = await distributed.Worker(running.scheduler_address, name=0, **options)
+
+    with distribute.connect(running.scheduler_address) as cluster:
+        v = variable(1, "/job:worker")
+        running.sync(restart)
+        with pytest.raises(errors.UnavailableError):
+            v.assign_add(1)
+        cluster.update()
+        assert variable(5, "/job:worker").numpy() == 5
+
+
+def test_killed_client_leaves_nothing_on_the_workers(running):
+    script = """
+import jtf as tf, os, sys
+with tf.distribute.connect(sys.argv[1]), tf.device("/job:worker"):
+    kept = tf.Variable(1.0) + 1
+    os._exit(int(kept))
+"""
+    assert subprocess.run([sys.executable, "-c", script, running.scheduler_address]).returncode == 2
+    eventually(lambda: is_empty(running.workers[0]))
+
+
+def test_interrupt_in_mid_call_leaves_no_process():
+    script = """
+import jtf as tf, signal
+signal.signal(signal.SIGINT, signal.default_int_handler)
+endless = tf.function(lambda x: tf.while_loop(lambda x: x > 0, lambda x: [x * x], [x]))
+with tf.distribute.local_cluster(1), tf.experimental.async_scope(), tf.device("/job:worker"):
+    (result,) = endless(tf.constant(1.0))
+    print(flush=True)
+    result.numpy()
+"""
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
     with subprocess.Popen([sys.executable, "-c", script], **pipes) as program:
-        worker = psutil.Process(int(program.stdout.readline()))
+        program.stdout.readline()
+        children = psutil.Process(program.pid).children(recursive=True)
+        time.sleep(0.5)
         program.send_signal(signal.SIGINT)
-        assert b"KeyboardInterrupt" in program.communicate(timeout=120)[1]
-    assert not worker.is_running()
+        assert program.communicate(timeout=120)[1].endswith(b"KeyboardInterrupt\n")
+    assert children and not any(child.is_running() for child in children)
