@@ -1,7 +1,7 @@
 """The README and the manual: their examples run, and what they point to exists.
 
 A page's `python` and `sh` blocks run in order, in a new folder that has only `jtf/` in it. Use a
-`text` block for what cannot run.
+`text` block for what cannot run. A script that takes arguments needs a test of its own.
 """
 
 import importlib.util
@@ -45,7 +45,7 @@ def program_of(page):
         if language == "sh":
             command = ["bash", "-c", SHELL + TOO_SLOW.sub("", code)]
             code = f"__import__('subprocess').run({command!r}, check=True)\n"
-        if language in ("sh", "python"):
+        if language in ("sh", "python") and "sys.argv" not in code:
             program += "\n" * (text.count("\n", 0, block.start(2)) - program.count("\n")) + code
     return program
 
