@@ -140,7 +140,7 @@ class Signature:
             args, kwargs = (), dict(args[0])
         if len(args) > self._positions:
             remedy = "pass each input by name" if len(self.inputs) > self._positions else ""
-            counted = f"{len(args)} values were" if args[1:] else "a value was"
+            counted = f"{len(args)} values were" if len(args) > 1 else "a value was"
             raise self._misuse(f"{counted} passed by position", remedy)
         given = dict(zip(self._keys, args))
         for word, value in kwargs.items():
