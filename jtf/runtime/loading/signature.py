@@ -137,7 +137,7 @@ class Signature:
     def bind(self, /, *args: Any, **kwargs: Any) -> dict[str, Any]:
         """The caller's values, unconverted, by the names and in the order of `inputs`."""
         if len(args) == 1 and not kwargs and isinstance(args[0], Mapping):
-            args, kwargs = (), dict(args[0])
+            return self.bind(**args[0])
         if len(args) > self._positions:
             remedy = "pass each input by name" if len(self.inputs) > self._positions else ""
             counted = f"{len(args)} values were" if len(args) > 1 else "a value was"
