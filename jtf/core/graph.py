@@ -18,6 +18,7 @@ from operator import attrgetter
 from typing import Any, NamedTuple
 
 from jtf.core.dtypes import DType
+from jtf.core.errors import UnimplementedError
 from jtf.core.resources import Resource
 
 Attrs = Mapping[str, Any]
@@ -35,7 +36,13 @@ class Value(NamedTuple):
 
     @property
     def dtype(self) -> DType:
-        return self.node.dtypes[self.port]
+        try:
+            return self.node.dtypes[self.port]
+        except IndexError:
+            raise UnimplementedError.because(
+                f"jtf lacks op {self.node.op}, so it cannot tell the dtype of '{self.name}'",
+                UnimplementedError.usual_remedy,
+            ) from None
 
     @property
     def name(self) -> str:
