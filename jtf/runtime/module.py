@@ -7,6 +7,7 @@ from typing import Any, Self
 
 from jtf.runtime import nest
 from jtf.runtime.function import BOUND_FUNCTIONS, converted_if_tracing
+from jtf.runtime.objects.trackable import Trackable
 from jtf.runtime.state import state
 from jtf.runtime.variables import Variable
 
@@ -36,7 +37,7 @@ class name_scope:
         state.name_scope = self._outer.pop()
 
 
-class Module:
+class Module(Trackable):
     """A named object whose variables and submodules are found among its attributes."""
 
     def __init__(self, name: str | None = None) -> None:

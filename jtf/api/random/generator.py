@@ -11,7 +11,7 @@ from jtf.core import dtypes as dt
 from jtf.core.emit import Operand, raw
 from jtf.ops.array.steps import cast
 from jtf.runtime.conversion import convert_to_tensor, first_tensor
-from jtf.runtime.objects.tracking import Trackable
+from jtf.runtime.objects.trackable import Trackable
 from jtf.runtime.state import changed
 from jtf.runtime.tensor import TensorLike
 from jtf.runtime.variables import Variable

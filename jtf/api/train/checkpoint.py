@@ -14,7 +14,8 @@ from jtf.formats.models.metagraph import VARIABLES_PREFIX
 from jtf.runtime.loading.source import PathLike
 from jtf.runtime.objects import late
 from jtf.runtime.objects.restoration import NothingRestored, Restoration
-from jtf.runtime.objects.tracking import CONTAINERS, ObjectGraph, Trackable, is_trackable, members
+from jtf.runtime.objects.trackable import Trackable
+from jtf.runtime.objects.tracking import CONTAINERS, ObjectGraph, is_trackable, members
 from jtf.runtime.objects.values import write_values
 from jtf.runtime.state import changed, state
 from jtf.runtime.variables import Variable

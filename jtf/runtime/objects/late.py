@@ -2,15 +2,14 @@
 
 import weakref
 from collections.abc import Callable, Iterable
+from functools import partial
 from typing import Any
 
-from jtf.runtime.module import Module
-from jtf.runtime.objects.tracking import CONTAINERS, Trackable, is_trackable, members
+from jtf.runtime.objects.trackable import Trackable, attached, awaited_by
+from jtf.runtime.objects.tracking import CONTAINERS, is_trackable, members
 
 Adopt = Callable[[Any], Any]
 """Restores into a new member, and returns what should be stored in its place."""
-
-_awaited: dict[int, dict[str, Adopt]] = {}
 
 
 def await_member(holder: Any, name: str, present: Any, adopt: Adopt) -> Any:
@@ -19,29 +18,20 @@ def await_member(holder: Any, name: str, present: Any, adopt: Adopt) -> Any:
         if isinstance(holder, tuple):
             return present
         _store(holder, name, present := watched(present))
-    if isinstance(holder, Module | Trackable | _List | _Dict):
-        if id(holder) not in _awaited:
-            weakref.finalize(holder, _awaited.pop, id(holder))
-        _awaited.setdefault(id(holder), {})[name] = adopt
+    if isinstance(holder, Trackable | _List | _Dict):
+        awaited_by(holder)[name] = partial(_offer, weakref.ref(holder), name, adopt)
     return present
 
 
-def attached(holder: Any, name: str, value: Any) -> Any:
-    """What to store as a member that is being set."""
-    waiting = _awaited.get(id(holder), ())
-    if name not in waiting or not (is_trackable(value) or isinstance(value, CONTAINERS)):
+def _offer(reference: weakref.ref[Any], name: str, adopt: Adopt, value: Any) -> Any:
+    """The member is awaited until it gets a new value that can hold state."""
+    holder = reference()
+    if not (is_trackable(value) or isinstance(value, CONTAINERS)):
         return value
     if members(holder).get(name) is value:
         return value
-    return _awaited[id(holder)].pop(name)(value)
-
-
-def _set_attribute(holder: Any, name: str, value: Any) -> None:
-    object.__setattr__(holder, name, attached(holder, name, value))
-
-
-# Until a checkpoint is in use, and so this module, setting an attribute needs no attention.
-Module.__setattr__ = Trackable.__setattr__ = _set_attribute  # type: ignore[method-assign]
+    del awaited_by(holder)[name]
+    return adopt(value)
 
 
 def _store(holder: Any, name: str, value: Any) -> None:

@@ -12,7 +12,7 @@ from jtf.ops.lookup.tables import Table
 from jtf.runtime.concrete import ConcreteFunction
 from jtf.runtime.conversion import convert_to_tensor
 from jtf.runtime.function import BOUND_FUNCTIONS, PolymorphicFunction
-from jtf.runtime.module import Module
+from jtf.runtime.objects.trackable import Trackable
 from jtf.runtime.tensor import EagerTensor
 from jtf.runtime.variables import Variable
 
@@ -20,10 +20,6 @@ CONTAINERS = list | tuple | Mapping
 FUNCTIONS = PolymorphicFunction | ConcreteFunction
 SLOTS = "_jtf_slots"
 """The attribute in which a loaded optimiser lists its Slots."""
-
-
-class Trackable:
-    """An object whose attributes are saved with it, as a Module's are."""
 
 
 class Slot(NamedTuple):
@@ -59,7 +55,7 @@ def table_of(value: Any) -> Table | None:
 
 def is_trackable(value: Any) -> bool:
     return (
-        isinstance(value, Variable | Module | Trackable | Asset | FUNCTIONS)
+        isinstance(value, Variable | Trackable | Asset | FUNCTIONS)
         or hasattr(type(value), "_trackable_children")
         or table_of(value) is not None
     )
@@ -90,7 +86,7 @@ def members(value: Any) -> dict[Any, Any]:
     if isinstance(value, list | tuple):
         named = dict(zip(getattr(value, "_fields", ()), value))
         return named | {str(index): item for index, item in enumerate(value)}
-    if isinstance(value, Module | Trackable):
+    if isinstance(value, Trackable):
         return {k: v for k, v in vars(value).items() if k not in (BOUND_FUNCTIONS, SLOTS)}
     return {}
 
