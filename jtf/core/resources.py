@@ -54,6 +54,35 @@ class VariableCell(Cell):
         self.declared_shape = declared_shape
 
 
+def _inside(folder: Path, path: Path) -> Path:
+    """Where a path that starts at the folder leads. Refuses one that leaves it."""
+    joined = folder / path
+    try:
+        try:
+            found = resolved = Path(os.path.realpath(joined, strict=True))
+        except (FileNotFoundError, NotADirectoryError):
+            # Past a missing file, `..` is cancelled as text, which may uncover a link. So the
+            # path is kept as it was given, and fails when it is opened.
+            found, resolved = joined, Path(os.path.realpath(joined))
+    except (OSError, ValueError, RecursionError) as error:
+        reason = getattr(error, "strerror", error)
+        raise PermissionDeniedError.because(
+            f"a loaded model may not read {str(path)!r}, which cannot be followed: {reason}",
+            "check the name, and the links on its way",
+        ) from None
+    if not resolved.is_relative_to(os.path.realpath(folder)):
+        raise PermissionDeniedError.because(
+            f"a loaded model may not read {str(path)!r}, which is outside its folder",
+            f"copy the file into {folder}, or read it yourself and feed its contents",
+        )
+    if os.path.exists(found) and not (found.is_file() or found.is_dir()):
+        raise PermissionDeniedError.because(
+            f"a loaded model may not read {str(path)!r}, which is a pipe or a device",
+            "put a plain file in its place",
+        )
+    return found
+
+
 class FileAccess(Resource):
     """Which files ops may touch: any, or with a `folder` only those inside it, and only to read."""
 
@@ -62,15 +91,7 @@ class FileAccess(Resource):
 
     def readable(self, name: str | bytes | Path) -> Path:
         path = Path(os.fsdecode(name))
-        if self.folder is None:
-            return path
-        resolved = (self.folder / path).resolve()
-        if not resolved.is_relative_to(self.folder.resolve()):
-            raise PermissionDeniedError.because(
-                f"a loaded model may not read {str(path)!r}, which is outside its folder",
-                f"copy the file into {self.folder}, or read it yourself and feed its contents",
-            )
-        return resolved
+        return path if self.folder is None else _inside(self.folder, path)
 
     def writable(self, name: str | bytes | Path) -> Path:
         path = Path(os.fsdecode(name))

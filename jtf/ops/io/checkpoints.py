@@ -169,7 +169,8 @@ def merge(
     own: FileAccess,
 ) -> None:
     path, prefixes = _text(destination, "destination_prefix"), _texts(sources)
-    own.writable(path)
+    for prefix in (path, *prefixes):
+        own.writable(prefix)
     if allow_missing_files:
         prefixes = [prefix for prefix in prefixes if os.path.exists(layout.index_path(prefix))]
     require(prefixes, "at least one checkpoint is needed to merge")

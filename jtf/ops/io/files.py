@@ -6,7 +6,7 @@ import os
 from jtf.core.errors import UnimplementedError
 from jtf.core.graph import Attrs
 from jtf.core.resources import FileAccess, ResourceStore
-from jtf.formats.files import file_errors
+from jtf.formats.files import file_errors, opened
 from jtf.ops.declare import HOST, Array, Effect, no_gradient, op, require
 from jtf.ops.strings.common import VECTOR, items, scalar, scalar_shape, strings
 
@@ -27,8 +27,8 @@ def local_path(name: str | bytes | os.PathLike[str]) -> str:
 
 def read_bytes(access: FileAccess, name: bytes) -> bytes:
     path = access.readable(local_path(name))
-    with file_errors(path):
-        return path.read_bytes()
+    with opened(path) as file:
+        return file.read()
 
 
 def matches(access: FileAccess, pattern: str | bytes | os.PathLike[str]) -> list[str]:
@@ -36,7 +36,9 @@ def matches(access: FileAccess, pattern: str | bytes | os.PathLike[str]) -> list
     wanted = local_path(pattern)
     allowed = access.readable(wanted)
     if access.folder is not None:
-        wanted = str(allowed)
+        # The name of the folder is not part of the pattern.
+        root = access.folder if allowed.is_relative_to(access.folder) else access.folder.resolve()
+        wanted = glob.escape(str(root)) + str(allowed).removeprefix(str(root))
     elif wanted and not os.path.dirname(wanted):
         wanted = os.path.join(os.curdir, wanted)
     found = glob.glob(wanted.replace("[^", "[!"), include_hidden=True)
