@@ -11,6 +11,7 @@ from jtf.core.errors import InvalidArgumentError, NotFoundError
 from jtf.core.graph import Attrs, Function
 from jtf.core.shapes import TensorShape
 from jtf.formats.tensors import (
+    Allowance,
     decode_dtype,
     decode_shape,
     decode_tensor,
@@ -31,7 +32,6 @@ _DECODERS: dict[str, Callable[[Any], Any]] = {
     "b": bool,
     "type": decode_dtype,
     "shape": decode_shape,
-    "tensor": decode_tensor,
 }
 # bool comes before int, of which it is a subclass.
 _ENCODERS: list[tuple[Any, str, Callable[[Any], Any]]] = [
@@ -55,14 +55,18 @@ def _name_only(function: Function) -> Any:
 
 
 def decode_attr(
-    value: Any, find_function: FindFunction = _no_library, bindings: Attrs | None = None
+    value: Any,
+    find_function: FindFunction = _no_library,
+    bindings: Attrs | None = None,
+    allowance: Allowance | None = None,
 ) -> Any:
     """An AttrValue in the IR's form. `bindings` fill placeholders such as `$T`."""
 
     def decode_item(field: str, item: Any) -> Any:
         if field == "func":
-            return find_function(item.name, decode_attrs(item.attr, find_function, bindings))
-        return _DECODERS[field](item)
+            attrs = decode_attrs(item.attr, find_function, bindings, allowance)
+            return find_function(item.name, attrs)
+        return decode_tensor(item, allowance) if field == "tensor" else _DECODERS[field](item)
 
     field = value.WhichOneof("value")
     if field is None:
@@ -85,8 +89,10 @@ def decode_attrs(
     values: Mapping[str, Any],
     find_function: FindFunction = _no_library,
     bindings: Attrs | None = None,
+    allowance: Allowance | None = None,
 ) -> dict[str, Any]:
-    return {name: decode_attr(values[name], find_function, bindings) for name in sorted(values)}
+    names = sorted(values)
+    return {name: decode_attr(values[name], find_function, bindings, allowance) for name in names}
 
 
 def is_encodable(value: Any) -> bool:

@@ -15,6 +15,10 @@ from jtf.core import errors
 _ERRORS: dict[int | None, tuple[type[errors.OpError], str]] = {
     errno.ENOENT: (errors.NotFoundError, "check the path, and that all the files were copied"),
     errno.EACCES: (errors.PermissionDeniedError, "check the file's permissions"),
+    errno.EPERM: (errors.PermissionDeniedError, "check who owns the file and its folder"),
+    errno.EROFS: (errors.PermissionDeniedError, "choose a place that can be written to"),
+    errno.EEXIST: (errors.AlreadyExistsError, "remove what is there, or choose another path"),
+    errno.ENAMETOOLONG: (errors.InvalidArgumentError, "use a shorter path"),
     errno.EISDIR: (errors.FailedPreconditionError, "name a file"),
     errno.ENOTDIR: (errors.FailedPreconditionError, "check the path"),
     errno.ENOSPC: (errors.ResourceExhaustedError, "free some space on the disk"),

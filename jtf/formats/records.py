@@ -12,6 +12,9 @@ from jtf.core.errors import DataLossError
 from jtf.formats.compression import apparent_compression, chunks, wrong_compression
 from jtf.formats.files import refuse_lfs_pointer
 
+MAX_RECORD_BYTES = 2 << 30
+"""No protobuf message is larger."""
+
 _HEADER, _FOOTER = 12, 4
 _LENGTH, _CHECKSUM = struct.Struct("<Q"), struct.Struct("<I")
 
@@ -87,6 +90,12 @@ def read_records(path: Path, compression: str = "") -> Iterator[list[bytes]]:
             yield records
         if needed is None:
             raise _damage(path, compression, "corrupted", offset, parts[0])
+        if needed > _HEADER + MAX_RECORD_BYTES + _FOOTER:
+            raise DataLossError.because(
+                f"{path}: the record at offset {offset} is over the limit of "
+                f"{MAX_RECORD_BYTES >> 30} GiB",
+                "if the file is not damaged, write smaller records",
+            )
     if held:
         raise _damage(path, compression, "truncated", offset, b"".join(parts))
 

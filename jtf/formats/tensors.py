@@ -16,7 +16,7 @@ from jtf.formats.wire import damaged, read_varints
 
 MAX_TENSOR_BYTES = 16 << 30
 MAX_CONSTANT_BYTES = 2 << 30
-"""A graph can declare a constant of any size by listing one value, so the file is no bound."""
+MAX_FILLED_BYTES = 4 << 30
 MAX_RANK = 64
 
 _ALIGNMENT = 64
@@ -39,11 +39,34 @@ _FIELDS: dict[DType, tuple[str, Any]] = {
 }
 
 
+class Allowance:
+    """How much some constants may together take beyond the values that their file holds.
+
+    A constant can have any size and list one value, so the size of the file is no bound.
+    """
+
+    def __init__(self, limit: int = MAX_FILLED_BYTES) -> None:
+        self._limit, self._used = limit, 0
+
+    def spend(self, size: int) -> None:
+        if self._used + size > self._limit:
+            raise ResourceExhaustedError.because(
+                f"constants that repeat a value take more than the limit of {self._limit:,} bytes",
+                "if the file is not damaged, export it with tf.fill in their place",
+            )
+        self._used += size
+
+
 def aligned_empty(shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
     size = math.prod(shape) * dtype.itemsize
-    if dtype.hasobject or not size:
-        return np.empty(shape, dtype)
-    memory = np.empty(size + _ALIGNMENT, np.uint8)
+    try:
+        if dtype.hasobject or not size:
+            return np.empty(shape, dtype)
+        memory = np.empty(size + _ALIGNMENT, np.uint8)
+    except MemoryError:
+        raise ResourceExhaustedError.because(
+            f"a stored tensor of {size:,} bytes does not fit in memory"
+        ) from None
     start = -memory.ctypes.data % _ALIGNMENT
     return memory[start : start + size].view(dtype).reshape(shape)
 
@@ -74,8 +97,9 @@ def stored_shape(shape: Any, dtype: DType, limit: int = MAX_TENSOR_BYTES) -> tup
     """The shape of a tensor in a file, once it is known to be one that can be allocated."""
     sizes = tuple(dim.size for dim in shape.dim)
     if shape.unknown_rank or len(sizes) > MAX_RANK or any(size < 0 for size in sizes):
+        shown = f"of rank {len(sizes)}" if len(sizes) > MAX_RANK else decode_shape(shape)
         raise InvalidArgumentError.because(
-            f"a stored tensor has the impossible shape {decode_shape(shape)}",
+            f"a stored tensor has the impossible shape {shown}",
             "export the file again",
         )
     # NumPy also refuses an empty array whose other sizes overflow.
@@ -94,7 +118,7 @@ def require_storable(dtype: DType) -> None:
         raise UnimplementedError.because(f"jtf cannot read or write a stored {dtype.name} tensor")
 
 
-def decode_tensor(tensor: Any) -> np.ndarray:
+def decode_tensor(tensor: Any, allowance: Allowance | None = None) -> np.ndarray:
     """The value of a TensorProto. Do not write to it: it may share the message's bytes."""
     dtype = decode_dtype(tensor.dtype)
     require_storable(dtype)
@@ -105,6 +129,8 @@ def decode_tensor(tensor: Any) -> np.ndarray:
     values = listed_values(tensor, dtype)
     if len(values) >= count:
         return values[:count].reshape(shape)
+    if allowance:
+        allowance.spend((count - len(values)) * dtype.size)
     # A short list goes on with its last value, and an empty one with zeros.
     filler = values[-1] if len(values) else b"" if dtype is dt.string else 0
     filled = aligned_empty((count,), dtype.numpy)

@@ -7,12 +7,18 @@ from typing import Any
 
 import google_crc32c
 from google.protobuf import text_format
-from google.protobuf.message import DecodeError
+from google.protobuf.message import DecodeError, EncodeError
 
-from jtf.core.errors import DataLossError
+from jtf.core.errors import DataLossError, ResourceExhaustedError
+
+MAX_MESSAGE_DEPTH = 100
+"""The protobuf library's own limit for binary messages."""
 
 _CRC_MASK = 0xA282EAD8
 _LONGEST_VARINT = 10
+
+MISREADINGS = (TypeError, ValueError, IndexError, KeyError, AttributeError, OverflowError)
+"""What Python raises when a field holds the wrong kind of thing."""
 
 
 def damaged(what: str) -> DataLossError:
@@ -24,8 +30,12 @@ def reading(what: object) -> Iterator[None]:
     """Blames the file when a field of its messages holds something that it never should."""
     try:
         yield
-    except (TypeError, ValueError, IndexError, KeyError, AttributeError) as error:
+    except MISREADINGS as error:
         raise damaged(f"{what} is malformed: {error}") from error
+    except MemoryError:
+        raise ResourceExhaustedError.because(f"{what} does not fit in memory") from None
+    except RecursionError:
+        raise ResourceExhaustedError.because(f"{what} is nested too deeply") from None
 
 
 def read_varint(data: bytes | memoryview, position: int) -> tuple[int, int]:
@@ -78,7 +88,13 @@ def parse_text(message_class: Any, data: bytes, what: str) -> Any:
     descriptor = message_class.DESCRIPTOR
     try:
         text = data.decode(text_encoding(data))
-        return text_format.Merge(text, message_class(), descriptor_pool=descriptor.file.pool)
-    except (text_format.ParseError, ValueError, RecursionError) as error:
+        message = text_format.Merge(text, message_class(), descriptor_pool=descriptor.file.pool)
+        # Only the binary parser limits nesting.
+        return message_class.FromString(message.SerializeToString())
+    except (RecursionError, DecodeError, EncodeError):
+        raise ResourceExhaustedError.because(
+            f"{what} nests messages deeper than the limit of {MAX_MESSAGE_DEPTH}"
+        ) from None
+    except (text_format.ParseError, *MISREADINGS) as error:
         reason = str(error)[:200]
         raise damaged(f"{what} is not a valid {descriptor.name} in text form: {reason}") from None

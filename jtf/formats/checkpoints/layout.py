@@ -1,5 +1,6 @@
 """What the reader and the writer of checkpoints agree on: file names and checksums."""
 
+import os
 import struct
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
@@ -24,9 +25,9 @@ def shard_path(prefix: str | Path, shard: int, count: int) -> str:
 
 def slice_file_paths(pattern: Path) -> list[Path]:
     """The files of a checkpoint in the old format, whose name may be a pattern for its shards."""
-    if pattern.is_file():
+    if os.path.isfile(pattern):
         return [pattern]
-    if not pattern.parent.is_dir():
+    if not os.path.isdir(pattern.parent):
         return []
     shards = f"{pattern.name}-?????-of-?????"
     return sorted(

@@ -1,8 +1,10 @@
 """Reads tensors from a checkpoint, verifying their checksums."""
 
+import itertools
 import math
+import os
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -23,7 +25,7 @@ from jtf.formats.checkpoints.layout import (
 )
 from jtf.formats.checkpoints.slices import Part
 from jtf.formats.checkpoints.table import read_table
-from jtf.formats.files import opened, read_model_file, refuse_lfs_pointer
+from jtf.formats.files import file_errors, opened, read_model_file, refuse_lfs_pointer
 from jtf.formats.tensors import (
     aligned_empty,
     decode_dtype,
@@ -38,7 +40,7 @@ from jtf.formats.wire import damaged, masked_crc, parse_binary, read_varints
 class StoredTensor(NamedTuple):
     dtype: DType
     shape: tuple[int, ...]
-    parts: Sequence[Part]
+    parts: list[Part]
 
 
 class Checkpoint(ABC):
@@ -51,6 +53,10 @@ class Checkpoint(ABC):
     @abstractmethod
     def _read_part(self, name: str, part: Part) -> np.ndarray:
         """One of the parts in which a tensor was saved."""
+
+    @abstractmethod
+    def _require_part(self, name: str, part: Part) -> Any:
+        """What the file holds for a part, if that could be enough for the part's shape."""
 
     def describe(self, name: str) -> StoredTensor:
         if name not in self.tensors:
@@ -82,18 +88,18 @@ class Checkpoint(ABC):
         for part in stored.parts:
             if part.spans == wanted.spans:
                 return self._read_part(name, part)
-        result = aligned_empty(wanted.shape, stored.dtype.numpy)
-        is_filled = np.zeros(wanted.shape, bool)
-        for part in stored.parts:
-            region = wanted.overlap(part)
-            if result[region].size:
-                result[region] = self._read_part(name, part)[part.overlap(wanted)]
-                is_filled[region] = True
-        if not is_filled.all():
+        parts = [part for part in dict.fromkeys(stored.parts) if part.meets(wanted)]
+        # The index alone must not be enough to make this allocate.
+        for part in parts:
+            self._require_part(name, part)
+        if not wanted.is_covered_by(parts):
             raise InvalidArgumentError.because(
                 f"checkpoint {self.prefix} has only some parts of '{name}'",
                 "use a checkpoint with all its shards",
             )
+        result = aligned_empty(wanted.shape, stored.dtype.numpy)
+        for part in parts:
+            result[wanted.overlap(part)] = self._read_part(name, part)[part.overlap(wanted)]
         return result
 
 
@@ -123,6 +129,7 @@ class Bundle(Checkpoint):
             key: parse_binary(proto.BundleEntryProto, value, f"an entry of {path}")
             for key, value in table.items()
         }
+        _require_apart(self.entries.values(), path)
         tensors = {
             key.decode(errors="surrogateescape"): _describe(entry.dtype, entry.shape, entry.slices)
             for key, entry in self.entries.items()
@@ -137,33 +144,48 @@ class Bundle(Checkpoint):
             self._shards[number] = self.files.readable(name)
         return self._shards[number]
 
-    def _read_part(self, name: str, part: Part) -> np.ndarray:
+    def _require_part(self, name: str, part: Part) -> Any:
         key = name.encode(errors="surrogateescape")
         entry = self.entries.get(part.key(key)) if self.entries[key].slices else self.entries[key]
         if entry is None:
             raise damaged(f"the index of {self.prefix} lacks a part of '{name}'")
         dtype, count = self.tensors[name].dtype, math.prod(part.shape)
-        if dtype is not dt.string and entry.size != count * dtype.size:
+        if entry.size < count if dtype is dt.string else entry.size != count * dtype.size:
             raise damaged(f"'{name}' in {self.prefix} has {entry.size} bytes for {count} values")
-        data = self._read_bytes(name, entry)
+        path = self.shard(entry.shard_id)
+        with file_errors(path):
+            is_whole = 0 <= entry.offset <= path.stat().st_size - entry.size
+        if not is_whole:
+            with opened(path) as file:
+                refuse_lfs_pointer(path, file.peek())
+            raise damaged(f"{path} is cut short: it does not reach '{name}'")
+        return entry
+
+    def _read_part(self, name: str, part: Part) -> np.ndarray:
+        entry, dtype = self._require_part(name, part), self.tensors[name].dtype
+        data = self._read_bytes(entry)
         if dtype is dt.string:
-            values, crc = _strings(data.tobytes(), count)
+            values, crc = _strings(data.tobytes(), math.prod(part.shape))
         else:
             values, crc = data.view(dtype.numpy), masked_crc(data)
         if crc != entry.crc32c:
             raise damaged(f"'{name}' in {self.shard(entry.shard_id)} fails its checksum")
         return values.reshape(part.shape)
 
-    def _read_bytes(self, name: str, entry: Any) -> np.ndarray:
-        path = self.shard(entry.shard_id)
-        with opened(path) as file:
-            if not 0 <= entry.offset <= entry.offset + entry.size <= path.stat().st_size:
-                refuse_lfs_pointer(path, file.peek())
-                raise damaged(f"{path} is cut short: it does not reach '{name}'")
+    def _read_bytes(self, entry: Any) -> np.ndarray:
+        with opened(self.shard(entry.shard_id)) as file:
             data = aligned_empty((entry.size,), np.dtype(np.uint8))
             file.seek(entry.offset)
             count_bytes(file.readinto(data.data))
         return data
+
+
+def _require_apart(entries: Iterable[Any], path: Path) -> None:
+    """So that all the tensors together are no larger than the shards."""
+    spans = sorted((entry.shard_id, entry.offset, entry.size) for entry in entries if entry.size)
+    for (shard, start, size), (next_shard, next_start, _) in itertools.pairwise(spans):
+        if shard == next_shard and start + size > next_start:
+            raise damaged(f"{path} gives the same bytes to several tensors")
 
 
 def _describe(dtype_number: int, shape_message: Any, slices: Sequence[Any]) -> StoredTensor:
@@ -191,12 +213,20 @@ class SliceFiles(Checkpoint):
             header = self._table.pop(HEADER_KEY, b"")
             for meta in parse_binary(proto.SavedTensorSlices, header, str(path)).meta.tensor:
                 stored = _describe(meta.type, meta.shape, meta.slice)
-                earlier = tensors[meta.name].parts if meta.name in tensors else []
-                tensors[meta.name] = stored._replace(parts=[*earlier, *stored.parts])
+                first = tensors.setdefault(meta.name, stored._replace(parts=[]))
+                if (first.dtype, first.shape) != (stored.dtype, stored.shape):
+                    raise damaged(f"the files of {pattern} disagree about '{meta.name}'")
+                first.parts.extend(stored.parts)
         super().__init__(pattern, tensors)
 
+    def _require_part(self, name: str, part: Part) -> Any:
+        data = self._table.get(part.key(name.encode()), b"")
+        if len(data) < math.prod(part.shape):
+            raise damaged(f"'{name}' in {self.prefix} has too few values")
+        return data
+
     def _read_part(self, name: str, part: Part) -> np.ndarray:
-        dtype, data = self.tensors[name].dtype, self._table.get(part.key(name.encode()), b"")
+        dtype, data = self.tensors[name].dtype, self._require_part(name, part)
         saved = parse_binary(proto.SavedTensorSlices, data, f"'{name}' in {self.prefix}")
         values = listed_values(saved.data.data, dtype)
         if values.size != math.prod(part.shape):
@@ -207,7 +237,7 @@ class SliceFiles(Checkpoint):
 def open_checkpoint(prefix: str | Path, files: FileAccess | None = None) -> Checkpoint:
     """The checkpoint with this prefix; in the old format, with this file name or pattern."""
     prefix, files = str(prefix), files or FileAccess()
-    if files.readable(index_path(prefix)).is_file():
+    if os.path.isfile(files.readable(index_path(prefix))):
         return Bundle(prefix, files)
     if paths := slice_file_paths(files.readable(prefix)):
         return SliceFiles(prefix, [files.readable(path) for path in paths])

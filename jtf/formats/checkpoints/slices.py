@@ -1,7 +1,10 @@
 """The rectangular parts in which a partitioned variable is saved."""
 
+import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple, Self
+
+import numpy as np
 
 from jtf import proto
 from jtf.core.errors import InvalidArgumentError
@@ -71,6 +74,25 @@ class Part(NamedTuple):
             stop = max(start, min(ours.stop, theirs.stop))
             index.append(slice(start - ours.start, stop - ours.start))
         return (*index, ...)
+
+    def meets(self, other: "Part") -> bool:
+        return all(each.start < each.stop for each in self.overlap(other)[:-1])
+
+    def is_covered_by(self, parts: Sequence["Part"]) -> bool:
+        """Marks the cells between the parts' borders, which are far fewer than the elements."""
+        size = math.prod(self.shape)
+        if not size or sum(math.prod(part.shape) for part in parts) < size:
+            return not size
+        regions = [self.overlap(part)[:-1] for part in parts]
+        borders = [
+            np.unique([0, length, *(at for each in slices for at in (each.start, each.stop))])
+            for length, *slices in zip(self.shape, *regions)
+        ]
+        is_covered = np.zeros([len(each) - 1 for each in borders], bool)
+        for region in regions:
+            cells = (slice(*b.searchsorted([s.start, s.stop])) for b, s in zip(borders, region))
+            is_covered[tuple(cells)] = True
+        return bool(is_covered.all())
 
     def key(self, name: bytes) -> bytes:
         """The part's key in the index, in an encoding that keeps numbers in order."""

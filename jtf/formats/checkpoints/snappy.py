@@ -20,7 +20,7 @@ def decompress(data: bytes) -> bytes:
     def number(count: int) -> int:
         return int.from_bytes(take(count), "little")
 
-    while position < len(data):
+    while position < len(data) and len(output) <= size:
         upper, kind = divmod(number(1), 4)
         length = upper + 1
         if kind == _LITERAL:

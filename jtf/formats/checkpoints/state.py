@@ -1,5 +1,6 @@
 """The file named `checkpoint`, which says which checkpoint in a folder is the latest."""
 
+import os
 import re
 from pathlib import Path, PureWindowsPath
 from typing import Any
@@ -31,7 +32,7 @@ def write_state(folder: Path, state: Any) -> None:
 
 
 def is_checkpoint(prefix: Path) -> bool:
-    return Path(index_path(prefix)).is_file() or bool(slice_file_paths(prefix))
+    return os.path.isfile(index_path(prefix)) or bool(slice_file_paths(prefix))
 
 
 def checkpoint_prefix(path: Path) -> Path:

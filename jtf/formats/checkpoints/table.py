@@ -11,6 +11,8 @@ _HANDLES_SIZE = 40
 _TRAILER = struct.Struct("<BI")
 _PLAIN, _SNAPPY = 0, 1
 _ENTRIES_PER_BLOCK = 64
+_MOST_KEY_BYTES_A_BYTE = 64
+"""TensorFlow spells out every 16th key, so its keys take at most 16 times their block's size."""
 
 
 def read_table(data: bytes) -> dict[bytes, bytes]:
@@ -42,9 +44,12 @@ def _block(data: bytes, offset: int, size: int) -> bytes:
 def _entries(block: bytes) -> Iterator[tuple[bytes, bytes]]:
     """Each key shares a prefix with the one before. A list of restart points ends the block."""
     end = len(block) - 4 * (int.from_bytes(block[-4:], "little") + 1)
-    key, position = b"", 0
+    key, position, room = b"", 0, _MOST_KEY_BYTES_A_BYTE * len(block)
     while position < end:
         (shared, unshared, size), position = read_varints(block, position, 3)
+        room -= shared
+        if shared > len(key) or room < 0:
+            raise damaged("the keys of the index repeat more than they can")
         key = key[:shared] + block[position : position + unshared]
         position += unshared + size
         yield key, block[position - size : position]

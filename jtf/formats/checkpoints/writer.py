@@ -22,7 +22,6 @@ from jtf.formats.tensors import encode_shape, list_values, require_storable
 from jtf.formats.wire import masked_crc, varint
 
 _BUNDLE_VERSION = 1
-_SPARE_COUNT = 2
 
 
 class Saved(NamedTuple):
@@ -35,29 +34,34 @@ class Saved(NamedTuple):
 
 
 def write_checkpoint(prefix: str | Path, tensors: Iterable[Saved]) -> None:
-    """At every moment the index names a whole shard: the old one, or else the new."""
-    index, shard = Path(index_path(prefix)), Path(shard_path(prefix, 0, 1))
-    # The number of shards is part of a shard's name, which gives the new one a second name.
-    spare = Path(shard_path(prefix, 0, _SPARE_COUNT))
-    is_in_use = index.exists() and shard.exists() and _shard_count(prefix) == 1
     entries: dict[bytes, Any] = {}
-    with replacing(spare if is_in_use else shard) as file:
+    count = _free_count(prefix, 1)
+    with replacing(Path(shard_path(prefix, 0, count))) as file:
         for saved in tensors:
             _write_tensor(file, saved, entries)
-    if is_in_use:
-        _write_index(index, entries, _SPARE_COUNT)
-        with file_errors(shard):
-            shard.unlink()
-            duplicate(spare, shard)
-    _write_index(index, entries, 1)
-    _delete_shards(prefix, keep=shard)
+    _commit(prefix, entries, 1, count)
 
 
-def _shard_count(prefix: str | Path) -> int:
+def _free_count(prefix: str | Path, count: int) -> int:
+    """The number of shards is part of their names. This one gives names that are not in use."""
     try:
-        return Bundle(str(prefix), FileAccess()).header.num_shards
+        return count + (Bundle(str(prefix), FileAccess()).header.num_shards == count)
     except OpError:
-        return 0
+        return count
+
+
+def _commit(prefix: str | Path, entries: dict[bytes, Any], count: int, written_as: int) -> None:
+    """At every moment the index names whole shards: the old ones, or else the new."""
+    index = Path(index_path(prefix))
+    shards = [Path(shard_path(prefix, number, count)) for number in range(count)]
+    if written_as != count:
+        _write_index(index, entries, written_as)
+        for number, shard in enumerate(shards):
+            with file_errors(shard):
+                shard.unlink(missing_ok=True)
+                duplicate(shard_path(prefix, number, written_as), shard)
+    _write_index(index, entries, count)
+    _delete_shards(prefix, keep=shards)
 
 
 def _write_index(path: Path, entries: dict[bytes, Any], shard_count: int) -> None:
@@ -65,11 +69,11 @@ def _write_index(path: Path, entries: dict[bytes, Any], shard_count: int) -> Non
         file.write(_index(entries, shard_count))
 
 
-def _delete_shards(prefix: str | Path, keep: Path | None = None) -> None:
+def _delete_shards(prefix: str | Path, keep: Sequence[Path] = ()) -> None:
     pattern = Path(f"{prefix}.data")
     with file_errors(pattern):
         for path in pattern.parent.glob(f"{glob.escape(pattern.name)}-?????-of-?????"):
-            if path != keep:
+            if path not in keep:
                 path.unlink()
 
 
@@ -163,10 +167,12 @@ def merge_checkpoints(sources: Sequence[str], prefix: str, delete_folders: bool 
             entry.shard_id += len(shards)
             _add_entry(entries, key, entry)
         shards += map(bundle.shard, range(bundle.header.num_shards))
-    with replacing(Path(index_path(prefix))) as index:
-        index.write(_index(entries, len(shards)))
+    count = _free_count(prefix, len(shards))
+    with file_errors(Path(prefix)):
+        Path(index_path(prefix)).parent.mkdir(parents=True, exist_ok=True)
         for number, shard in enumerate(shards):
-            shard.replace(shard_path(prefix, number, len(shards)))
+            shard.replace(shard_path(prefix, number, count))
+    _commit(prefix, entries, len(shards), count)
     for merged in map(Path, set(sources) - {prefix}):
         with file_errors(merged):
             Path(index_path(merged)).unlink()

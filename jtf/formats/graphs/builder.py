@@ -12,6 +12,7 @@ from jtf.core.graph import Attrs, Node, Value
 from jtf.core.opdef import Arg
 from jtf.core.resources import FileAccess, ResourceStore
 from jtf.formats.graphs.order import NodeTable, malformed, source_of
+from jtf.formats.wire import MISREADINGS
 
 READ_REF = "_ReadRef"
 
@@ -34,12 +35,18 @@ def blaming(node_def: Any, origin: str = "") -> Iterator[None]:
         yield
     except OpError as error:
         raise error.at(place) from None
-    except (TypeError, ValueError, AttributeError) as error:
+    except MISREADINGS as error:
         raise malformed(f"an attribute has the wrong kind of value: {error}").at(place) from error
     except MemoryError:
-        raise ResourceExhaustedError.because("a constant does not fit in memory").at(
-            place
-        ) from None
+        raise ResourceExhaustedError.because("it does not fit in memory").at(place) from None
+
+
+def _require_inputs(node: Node) -> None:
+    """The passes count on it. An op that jtf lacks may give a function's node a whole list."""
+    if registry.is_registered(node.op) and all(value.node.dtypes for value in node.inputs):
+        count = len(registry.definition(node.op).input_args(node.attrs))
+        if len(node.inputs) != count:
+            raise malformed(f"it has {len(node.inputs)} input(s), but the op takes {count}")
 
 
 class Builder(ABC):
@@ -76,7 +83,8 @@ class Builder(ABC):
                 loop_heads.append(node_def)
         for node_def in loop_heads:
             merge = self.nodes[node_def.name]
-            merge.inputs = self._inputs(merge, node_def.input)
+            with blaming(node_def, self.origin):
+                merge.inputs = self._inputs(merge, node_def.input)
 
     def _add(self, node_def: Any, edges: Sequence[str]) -> None:
         op, attrs = self.op_and_attrs(node_def)
@@ -88,6 +96,8 @@ class Builder(ABC):
             node.own = self.store.resources.setdefault((Node, node.name), node.own)
         node.name = node_def.name
         node.inputs = self._inputs(node, edges)
+        if self.store and len(edges) == len(node_def.input):
+            _require_inputs(node)
         if any(value.node.serial > node.serial for value in node.inputs):
             # Reads of references were added just now, and must come before their consumer.
             node = node.replace()

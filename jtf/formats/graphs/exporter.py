@@ -5,6 +5,8 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeGuard
 
+import numpy as np
+
 from jtf import proto
 from jtf.core import registry
 from jtf.core.dtypes import DType
@@ -73,6 +75,12 @@ def _stored_nodes(function: Function) -> list[Node]:
 def _control_names(nodes: Iterable[Node], names: dict[Node, str]) -> list[str]:
     sources = (_unread(Value(node, 0)).node for node in nodes)
     return list(dict.fromkeys(names[node] for node in sources))
+
+
+def _is_quantized(value: Any, dtype: Any) -> bool:
+    """A whole graph may hold attributes that were never decoded, or that disagree."""
+    is_decoded = isinstance(value, np.ndarray) and isinstance(dtype, DType)
+    return is_decoded and dtype.is_quantized and value.dtype == dtype.numpy
 
 
 def _is_stateful(node: Node) -> bool:
@@ -162,7 +170,7 @@ class Exporter:
         }
         if op == ARGUMENT:
             op, attrs["dtype"] = "Placeholder", attrs.pop("T")
-        elif op == "Const" and attrs["dtype"].is_quantized:
+        elif op == "Const" and _is_quantized(attrs["value"], attrs["dtype"]):
             attrs["value"] = proto.AttrValue(tensor=encode_tensor(attrs["value"], attrs["dtype"]))
         elif op == CALL:
             callee = self._refer(attrs["f"])

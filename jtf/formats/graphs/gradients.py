@@ -10,6 +10,7 @@ from typing import Any
 
 from jtf.core import registry
 from jtf.core.graph import CALL, Body, Function, Node, Value, argument
+from jtf.formats.graphs.calls import require_bounded
 
 GRADIENT_NAME = "_gradient_op_type"
 GRADIENT_FUNCTION, GRADIENT_PORTS = "_gradient_function", "_gradient_ports"
@@ -70,6 +71,7 @@ class SavedGradients:
             ]
             signature = {"Tin": saved.input_dtypes, "Tout": saved.output_dtypes, "f": saved}
             call = registry.make_node(CALL, [*grads[:count], *bound], signature, saved.name)
+            require_bounded([call])
             found = dict(zip(ports, call.outputs))
             return Body([*grads, *args], [found.get(p) or _zeros(g) for p, g in enumerate(grads)])
 

@@ -13,6 +13,7 @@ from jtf.core.resources import ResourceStore
 from jtf.core.shapes import UNKNOWN_SHAPE, TensorShape
 from jtf.formats.graphs.async_outputs import with_async_outputs_tied
 from jtf.formats.graphs.builder import Builder, blaming, value_dtype
+from jtf.formats.graphs.calls import require_bounded
 from jtf.formats.graphs.library import Library
 from jtf.formats.graphs.order import NodeTable, source_of, split_tensor_name
 from jtf.formats.tensors import decode_dtype
@@ -53,6 +54,8 @@ class Importer:
         builder = _GraphBuilder(self, feeds)
         controls = [f"^{source_of(target)}" for target in targets]
         builder.build([*fetches, *controls])
+        if not self.library.whole:
+            require_bounded(builder.nodes.values())
         unfed = [node.name for node in builder.nodes.values() if node.op in PLACEHOLDERS]
         if unfed and not self.library.whole:
             raise InvalidArgumentError.because(

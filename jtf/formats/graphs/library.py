@@ -5,23 +5,26 @@ from typing import Any
 
 import numpy as np
 
+from jtf import proto
 from jtf.core import registry
 from jtf.core.dtypes import DType
 from jtf.core.errors import NotFoundError, OpError, UnimplementedError
-from jtf.core.graph import CALL, Attrs, Body, Function, Node, Value, argument
-from jtf.core.opdef import Effect
+from jtf.core.graph import ARGUMENT, CALL, Attrs, Body, Function, Node, Value, argument
+from jtf.core.opdef import AttrDef, Effect, OpDef
 from jtf.core.resources import ResourceStore
-from jtf.core.shapes import UNKNOWN_SHAPE
+from jtf.core.shapes import UNKNOWN_SHAPE, TensorShape
 from jtf.formats.attrs import decode_attr, decode_attrs
-from jtf.formats.graphs.builder import Builder, output_args
+from jtf.formats.graphs.builder import READ_REF, Builder, output_args
 from jtf.formats.graphs.gradients import (
     GRADIENT_FUNCTION,
     GRADIENT_NAME,
+    GRADIENT_PORTS,
     SavedGradients,
     missing_gradient,
 )
 from jtf.formats.graphs.order import NodeTable, malformed, source_of, split_tensor_name
-from jtf.formats.tensors import decode_dtype
+from jtf.formats.tensors import Allowance, decode_dtype
+from jtf.formats.wire import reading
 
 OUTPUT_NAMES = "_output_names"
 """On a node in a function whose op is not registered: how the file names each of its ports."""
@@ -30,6 +33,16 @@ MAX_LIST_LENGTH = 1 << 20
 
 _LAST_PRODUCER_WITHOUT_SCALAR_PLACEHOLDERS = 21
 _LASTING_EFFECTS = Effect.WRITE | Effect.IO | Effect.ASSERT
+_KINDS: dict[str, Any] = {
+    "int": int,
+    "float": float | int,
+    "bool": bool,
+    "string": str,
+    "type": DType,
+    "shape": TensorShape,
+    "tensor": np.ndarray,
+    "func": Function,
+}
 _BOOKKEEPING = frozenset(
     {
         "_acd_function_control_output",
@@ -45,6 +58,9 @@ _BOOKKEEPING = frozenset(
         "_read_only_resource_inputs",
         "_stateful_parallelism",
         "_user_specified_name",
+        # jtf's own, which a file has no business setting.
+        GRADIENT_FUNCTION,
+        GRADIENT_PORTS,
     }
 )
 
@@ -59,6 +75,7 @@ class Library:
         self.definitions = {each.signature.name: each for each in graph_def.library.function}
         self._instances: dict[Hashable, LibraryFunction] = {}
         self.gradients: SavedGradients | None = None
+        self.allowance = Allowance()
         self._producer = graph_def.versions.producer
 
     def function(self, name: str, attrs: Attrs) -> "LibraryFunction":
@@ -68,15 +85,27 @@ class Library:
                 f"function '{name}' is not in the graph's library", "export the graph again"
             )
         definition = self.definitions[name]
-        bindings = {attr.name: _binding(name, attr, attrs) for attr in definition.signature.attr}
+        bindings = {a.name: self._binding(name, a, attrs) for a in definition.signature.attr}
         key = (name, *map(_hashable, bindings.values()))
         if key not in self._instances:
             self._instances[key] = LibraryFunction(self, definition, bindings)
         return self._instances[key]
 
+    def _binding(self, function_name: str, attr: Any, attrs: Attrs) -> Any:
+        if attr.name in attrs:
+            return attrs[attr.name]
+        if attr.HasField("default_value"):
+            return decode_attr(attr.default_value, allowance=self.allowance)
+        raise NotFoundError.because(
+            f"function '{function_name}' needs the attribute '{attr.name}'",
+            "set it where the function is referred to",
+        )
+
     def op_and_attrs(self, node_def: Any, bindings: Attrs | None = None) -> tuple[str, Attrs]:
         """What a NodeDef means today, whichever version of TensorFlow wrote it."""
         op, stored = node_def.op, node_def.attr
+        if op in (ARGUMENT, CALL, READ_REF):
+            raise malformed(f"op {op} has no meaning in a file")
         names = sorted(stored if self.whole else set(stored) - _BOOKKEEPING)
         attrs = {name: self._decode(stored[name], bindings) for name in names}
         if op in self.definitions:
@@ -91,12 +120,7 @@ class Library:
         if self._has_no_scalar_shape(op) and attrs.get("shape", ()) == ():
             attrs["shape"] = UNKNOWN_SHAPE
         if registry.is_registered(op):
-            defined = registry.definition(op)
-            for arg in (*defined.inputs, *defined.outputs):
-                _list_length(attrs.get(arg.count_attr, 0))
-            for name, attr in () if self.whole else defined.attrs.items():
-                if attr.kind == "func" and name in attrs:
-                    attr.verify(attrs[name])
+            _require_kinds(registry.definition(op), attrs)
         return op, attrs
 
     def _symbolic_gradient(self, attrs: Attrs, reference: Any) -> tuple[str, Attrs]:
@@ -118,7 +142,7 @@ class Library:
 
     def _decode(self, value: Any, bindings: Attrs | None) -> Any:
         try:
-            return decode_attr(value, self.function, bindings)
+            return decode_attr(value, self.function, bindings, self.allowance)
         except OpError:
             if not self.whole:
                 raise
@@ -139,15 +163,25 @@ def _list_length(count: int) -> int:
     return count
 
 
-def _binding(function_name: str, attr: Any, attrs: Attrs) -> Any:
-    if attr.name in attrs:
-        return attrs[attr.name]
-    if attr.HasField("default_value"):
-        return decode_attr(attr.default_value)
-    raise NotFoundError.because(
-        f"function '{function_name}' needs the attribute '{attr.name}'",
-        "set it where the function is referred to",
-    )
+def _require_kinds(defined: OpDef, attrs: Attrs) -> None:
+    """Whether a value is one of those allowed is left until the node runs."""
+    for name, value in attrs.items():
+        if (attr := defined.attrs.get(name)) and not _is_of_kind(value, attr):
+            kind = f"list({attr.kind})" if attr.is_list else attr.kind
+            raise malformed(f"attribute '{name}' has the wrong kind of value: it takes {kind}")
+    for arg in (*defined.inputs, *defined.outputs):
+        _list_length(attrs.get(arg.count_attr, 0))
+
+
+def _is_of_kind(value: Any, attr: AttrDef) -> bool:
+    kind = _KINDS[attr.kind]
+    if not isinstance(value, tuple):
+        is_undecoded = isinstance(value, proto.AttrValue)
+        return is_undecoded or (isinstance(value, kind) and not attr.is_list)
+    if attr.is_list:
+        return all(isinstance(item, kind) for item in value)
+    # Early versions of TensorFlow wrote an empty shape as a value with nothing set.
+    return attr.kind == "shape" and not value
 
 
 def _hashable(value: Any) -> Hashable:
@@ -166,11 +200,16 @@ class LibraryFunction(Function):
         self.definition = definition
         self.bindings = bindings
         signature = definition.signature
-        super().__init__(
-            signature.name, lambda: _BodyBuilder(self).body(), decode_attrs(definition.attr)
-        )
-        self.input_dtypes = sum(map(self.arg_dtypes, signature.input_arg), ())
-        self.output_dtypes = sum(map(self.arg_dtypes, signature.output_arg), ())
+        attrs = decode_attrs(definition.attr, allowance=library.allowance)
+        super().__init__(signature.name, self._built, attrs)
+        self.input_dtypes = tuple(t for arg in signature.input_arg for t in self.arg_dtypes(arg))
+        self.output_dtypes = tuple(t for arg in signature.output_arg for t in self.arg_dtypes(arg))
+        if not all(isinstance(each, DType) for each in self.input_dtypes + self.output_dtypes):
+            raise malformed(f"function '{self.name}' is given something else in place of a type")
+
+    def _built(self) -> Body:
+        with reading(f"function '{self.name}'"):
+            return _BodyBuilder(self).body()
 
     def arg_dtypes(self, arg: Any) -> tuple[DType, ...]:
         """The dtypes of the tensors in one ArgDef of the signature."""

@@ -11,6 +11,8 @@ MERGES = frozenset({"Merge", "RefMerge"})
 NEXT_ITERATIONS = frozenset({"NextIteration", "RefNextIteration"})
 TF1_CONTROL_FLOW = MERGES | {"Switch", "RefSwitch", "Enter", "RefEnter"}
 
+_LONGEST_PORT = 7
+
 
 def malformed(cause: str) -> InvalidArgumentError:
     return InvalidArgumentError.because(cause, "export the graph again")
@@ -24,7 +26,8 @@ def source_of(edge: str) -> str:
 def split_tensor_name(name: str) -> tuple[str, int]:
     """The node and port of `a:1`; a bare `a` means `a:0`."""
     node, colon, port = name.partition(":")
-    if colon and not port.isdecimal():
+    is_port = not colon or (port.isdecimal() and len(port) <= _LONGEST_PORT)
+    if node.startswith("^") or not is_port:
         raise InvalidArgumentError.because(
             f"'{name}' is not the name of a tensor", "write it as 'node' or 'node:0'"
         )

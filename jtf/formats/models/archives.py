@@ -1,19 +1,22 @@
 """Unpacks a downloaded .zip or .tar.gz: only plain files, inside one folder, and not too much."""
 
+import bz2
+import gzip
 import lzma
 import shutil
 import stat
 import tarfile
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator
+from contextlib import closing
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from jtf.core.errors import PermissionDeniedError, ResourceExhaustedError
+from jtf.core.errors import PermissionDeniedError, ResourceExhaustedError, UnimplementedError
 from jtf.formats.files import file_errors
-from jtf.formats.wire import damaged
+from jtf.formats.wire import MISREADINGS, damaged
 
 MAX_MEMBERS = 20_000
 MAX_RATIO = 100
@@ -21,7 +24,7 @@ ALWAYS_ALLOWED_BYTES = 256 << 20
 """An archive may unpack to this much, or to MAX_RATIO times its own size if that is more."""
 
 _ZIP = b"PK\x03\x04"
-_COMPRESSED = (b"\x1f\x8b", b"BZh", b"\xfd7zXZ")
+_COMPRESSED: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"BZh": bz2.open, b"\xfd7zXZ": lzma.open}
 _MAX_TAR_HEADER_BYTES = 1 << 20
 _UNREADABLE = (
     tarfile.TarError,
@@ -29,7 +32,8 @@ _UNREADABLE = (
     zlib.error,
     lzma.LZMAError,
     EOFError,
-    ValueError,
+    OSError,
+    *MISREADINGS,
     RuntimeError,
 )
 
@@ -47,17 +51,22 @@ def is_archive(head: bytes) -> bool:
 
 
 def unpack(archive: Path, head: bytes, folder: Path) -> None:
-    members = _zip_members if head.startswith(_ZIP) else _tar_members
+    members = _zip_members(archive) if head.startswith(_ZIP) else _tar_members(archive, head)
     limit, total = max(ALWAYS_ALLOWED_BYTES, MAX_RATIO * archive.stat().st_size), 0
     try:
-        with file_errors(archive):
-            for count, member in enumerate(members(archive), start=1):
+        with closing(members):
+            for count, member in enumerate(members, start=1):
                 total += member.size
                 if total > limit or count > MAX_MEMBERS:
                     raise _too_much(f"{limit >> 20} MiB or {MAX_MEMBERS} files")
                 _extract(member, folder)
     except _UNREADABLE as error:
-        raise damaged(f"cannot unpack {archive}: {str(error).splitlines()[0]}") from None
+        # The decompressors report damage as an OSError without a number.
+        if getattr(error, "errno", None):
+            with file_errors(archive):
+                raise
+        reason = str(error).partition("\n")[0]
+        raise damaged(f"cannot unpack {archive}: {reason}") from None
 
 
 def _too_much(limit: str) -> ResourceExhaustedError:
@@ -80,27 +89,46 @@ def _extract(member: _Member, folder: Path) -> None:
             shutil.copyfileobj(source, sink)
 
 
-def _zip_members(path: Path) -> Iterator[_Member]:
+def _zip_members(path: Path) -> Generator[_Member, None, None]:
     with zipfile.ZipFile(path) as archive:
         for info in archive.infolist():
-            is_file = not info.is_dir() and not stat.S_ISLNK(info.external_attr >> 16)
-            opener = partial(archive.open, info)
-            yield _Member(info.filename, info.file_size, info.is_dir(), is_file, opener)
+            # For the other methods, `zipfile` puts no bound on what one read unpacks to.
+            if info.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+                raise UnimplementedError.because(
+                    f"{path} is compressed by another method than deflate",
+                    "unpack it yourself and load the folder",
+                )
+            name = info.filename.replace("\\", "/")  # As Windows PowerShell writes them.
+            is_folder = name.endswith("/")
+            is_file = not is_folder and not stat.S_ISLNK(info.external_attr >> 16)
+            yield _Member(name, info.file_size, is_folder, is_file, partial(archive.open, info))
 
 
-class _BoundedTarInfo(tarfile.TarInfo):
-    """`tarfile` reads an extended header into memory whole, before it yields the member."""
+class _Metered:
+    """A stream of which only `room` more bytes may be read."""
 
-    @classmethod
-    def frombuf(cls, buf: Any, encoding: str, errors: str) -> Any:
-        info = super().frombuf(buf, encoding, errors)
-        if not info.isfile() and info.size > _MAX_TAR_HEADER_BYTES:
+    def __init__(self, stream: Any) -> None:
+        self._stream, self.seek, self.tell = stream, stream.seek, stream.tell
+        self.room = _MAX_TAR_HEADER_BYTES
+
+    def read(self, size: int) -> bytes:
+        if not 0 <= size <= self.room:
             raise _too_much(f"{_MAX_TAR_HEADER_BYTES >> 20} MiB for a header")
-        return info
+        self.room -= size
+        return self._stream.read(size)
 
 
-def _tar_members(path: Path) -> Iterator[_Member]:
-    with tarfile.open(path, tarinfo=_BoundedTarInfo) as archive:
-        for info in archive:
-            opener = partial(archive.extractfile, info)
-            yield _Member(info.name, info.size, info.isdir(), info.isfile(), opener)
+def _tar_members(path: Path, head: bytes) -> Generator[_Member, None, None]:
+    """`tarfile` reads a member's headers whole, whatever their size, and keeps them."""
+    opener = next((each for magic, each in _COMPRESSED.items() if head.startswith(magic)), open)
+    with opener(path, "rb") as stream:
+        metered: Any = _Metered(stream)
+        with tarfile.open(fileobj=metered, mode="r:") as archive:
+            for info in archive:
+                if info.size < 0:
+                    raise damaged(f"a member of {path} has a negative size")
+                headers = _MAX_TAR_HEADER_BYTES - metered.room + len(str(info.pax_headers))
+                metered.room = info.size
+                content = partial(archive.extractfile, info)
+                yield _Member(info.name, info.size + headers, info.isdir(), info.isfile(), content)
+                metered.room = _MAX_TAR_HEADER_BYTES

@@ -26,6 +26,7 @@ _KERAS = (
 _TFLITE = ("a TensorFlow Lite model", "run it with LiteRT, or load the SavedModel it came from")
 _ONNX = ("an ONNX model", "run it with ONNX Runtime, or load the SavedModel it came from")
 _PYTORCH = ("a PyTorch model", "run it with PyTorch")
+_WEIGHTS = ("a file of weights without a graph", "load the model's SavedModel instead")
 _FOREIGN = {
     ".h5": _KERAS,
     ".hdf5": _KERAS,
@@ -34,6 +35,7 @@ _FOREIGN = {
     ".onnx": _ONNX,
     ".pt": _PYTORCH,
     ".pth": _PYTORCH,
+    ".safetensors": _WEIGHTS,
 }
 
 
@@ -84,6 +86,7 @@ def _locate(path: Path, files: FileAccess, may_unpack: bool = True) -> Location:
         files.readable(path)
     meta = Path(f"{checkpoint_prefix(path)}.meta")
     if meta.is_file() and (not path.exists() or checkpoint_prefix(path) != path):
+        files.readable(meta)
         return Location(meta)
     if not path.is_file() or path.suffix == ".index":
         raise _nothing_at(path)

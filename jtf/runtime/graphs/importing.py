@@ -12,6 +12,7 @@ from jtf.core.errors import InvalidArgumentError, NotFoundError, UnimplementedEr
 from jtf.core.graph import Attrs, Node, Value, ancestors
 from jtf.core.resources import FileAccess, ResourceStore
 from jtf.formats.graphs.builder import READ_REF, Builder
+from jtf.formats.graphs.calls import require_bounded
 from jtf.formats.graphs.importer import Importer
 from jtf.formats.graphs.order import split_tensor_name
 from jtf.formats.models.metagraph import variable_defs
@@ -52,6 +53,7 @@ class Import(Builder):
             self.build([f"^{name}" for name in self.table.positions])
         except (InvalidArgumentError, NotFoundError) as error:
             raise ValueError(str(error)) from None
+        require_bounded(self.nodes.values())
         self._ports: dict[str, int] = defaultdict(int)
         for node_def in self.table.node_defs:
             for source, port in (split_tensor_name(e) for e in node_def.input if e[0] != "^"):

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any
 
 from jtf.core.errors import OpError
+from jtf.formats.graphs.calls import require_bounded
 from jtf.formats.graphs.library import LibraryFunction
 from jtf.formats.wire import damaged, reading
 from jtf.runtime import arguments, nest
@@ -82,13 +83,14 @@ class SavedTrace:
             given = zip(leaves, nest.flatten((args, kwargs)))
             inputs = components([value for leaf, value in given if isinstance(leaf, TypeSpec)])
             inputs += self.captures
+            require_bounded(function.nodes)
             if (len(inputs), len(results)) != (len(function.inputs), len(function.outputs)):
                 raise damaged(f"function '{function.name}' does not fit its saved description")
             # The saved shapes spare tracing from inferring them through the whole model.
             function.derived[SHAPES] = {v: s.shape for v, s in zip(function.outputs, results)}
             return assemble(specs, call_function(function, inputs))
 
-        with changed(graph=None, device=""):
+        with changed(graph=None, device=""), reading(f"function '{function.name}'"):
             return ConcreteFunction(name, call, signature, template)
 
 

@@ -36,13 +36,14 @@ def listed_signature(name: str, message: Any, importer: Importer, prepare: Prepa
     targets = [outputs.pop(key).name for key, info in [*outputs.items()] if _is_op(info, importer)]
     feeds = [tensor for info in inputs.values() for tensor in _tensor_names(info)]
     fetches = [tensor for info in outputs.values() for tensor in _tensor_names(info)]
+    allowance = importer.library.allowance
     return Signature(
         name,
         {key: _input_spec(key, info, importer) for key, info in inputs.items()},
         {key: _spec(key, info, importer) for key, info in outputs.items()},
         lambda: importer.function(name, feeds, fetches, targets),
         prepare,
-        defaults={key: decode_tensor(value) for key, value in message.defaults.items()},
+        defaults={key: decode_tensor(value, allowance) for key, value in message.defaults.items()},
     )
 
 

@@ -1,5 +1,6 @@
 """Rebuilds the tree of objects that a TensorFlow 2 SavedModel was saved from."""
 
+import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -11,6 +12,7 @@ from jtf.core.errors import OpError, UnimplementedError
 from jtf.core.graph import Value
 from jtf.core.resources import VariableCell
 from jtf.formats.checkpoints.reader import open_checkpoint
+from jtf.formats.graphs.calls import require_bounded
 from jtf.formats.graphs.gradients import SavedGradients
 from jtf.formats.models.metagraph import asset_path
 from jtf.formats.tensors import decode_dtype, decode_shape
@@ -22,7 +24,8 @@ from jtf.runtime.loading.source import Source
 from jtf.runtime.loading.state import saved_variables
 from jtf.runtime.loading.stepwise import run_stepwise
 from jtf.runtime.objects.restoration import Restoration
-from jtf.runtime.objects.tracking import SLOTS, Asset, Slot, Trackable
+from jtf.runtime.objects.trackable import Trackable
+from jtf.runtime.objects.tracking import SLOTS, Asset, Slot
 from jtf.runtime.state import changed
 from jtf.runtime.tensor import EagerTensor
 from jtf.runtime.tracing import Graph
@@ -34,6 +37,8 @@ CREATE, INITIALIZE = "_create_resource", "_initialize"
 
 _LIFECYCLE = (CREATE, INITIALIZE, "_destroy_resource")
 _LONGEST_LIST = 1 << 20
+_NOTEBOOK_HOOK = re.compile(r"_(repr|ipython)_\w+_")
+"""A notebook calls an attribute like `_repr_mimebundle_` unasked, and renders what it returns."""
 
 
 class LoadedObject(Trackable):
@@ -166,6 +171,8 @@ class _Loader:
         children = self._children(number)
         if self._node(number).HasField("resource"):
             children = {name: n for name, n in children.items() if name not in _LIFECYCLE}
+        if isinstance(holder, LoadedObject):
+            children = {k: n for k, n in children.items() if not _NOTEBOOK_HOOK.fullmatch(k)}
         found = {name: self._object(n, name) for name, n in children.items()}
         if isinstance(holder, list):
             items = {int(name): item for name, item in found.items() if name.isdecimal()}
@@ -196,6 +203,7 @@ class _Loader:
         if not names:
             raise damaged(f"a resource of the SavedModel has no function {method}")
         trace = self._trace(names[0])
+        require_bounded(trace.function.nodes)
         require_support(trace.function.nodes, default_device_type())
         return run_stepwise(trace.function, [tensor.array for tensor in trace.captures])
 

@@ -8,11 +8,10 @@ from jtf.compile.eager import eager_runner, host_runner
 from jtf.compile.program import program_for
 from jtf.compile.support import bound_kernel
 from jtf.core import registry
-from jtf.core.errors import ResourceExhaustedError
 from jtf.core.graph import CALL, Function, Node
+from jtf.formats.graphs.calls import MAX_CALL_DEPTH, too_deep
 from jtf.formats.graphs.order import TF1_CONTROL_FLOW
 
-MAX_CALL_DEPTH = 100
 CALLS = frozenset({CALL, "PartitionedCall", "StatefulPartitionedCall"})
 
 _SKIPPED: Any = object()
@@ -25,9 +24,7 @@ def run_stepwise(function: Function, args: Sequence[Any] = (), depth: int = 0) -
     fail for the sake of a part that no signature needs. What it leaves out stays uninitialised.
     """
     if depth > MAX_CALL_DEPTH:
-        raise ResourceExhaustedError.because(
-            f"function '{function.name}' is nested deeper than the limit of {MAX_CALL_DEPTH} calls"
-        )
+        raise too_deep(function)
     if any(node.op in TF1_CONTROL_FLOW for node in function.nodes):
         return program_for(function)(args)
     results = {value.node: [arg] for value, arg in zip(function.inputs, args)}

@@ -12,6 +12,7 @@ from jtf.core.dtypes import DType
 from jtf.core.errors import UnimplementedError
 from jtf.core.shapes import TensorShape
 from jtf.formats.tensors import (
+    Allowance,
     decode_dtype,
     decode_shape,
     decode_tensor,
@@ -55,6 +56,11 @@ def _named_tuple(message: Any) -> Any:
     return kind(*(decode_structure(pair.value) for pair in message.values))
 
 
+def _listed(tensor: Any) -> np.ndarray:
+    """TensorFlow writes every value of an array that is an argument or a default."""
+    return decode_tensor(tensor, Allowance(0))
+
+
 _DECODERS: dict[str, Callable[[Any], Any]] = {
     "none_value": lambda _: None,
     "float64_value": float,
@@ -72,8 +78,8 @@ _DECODERS: dict[str, Callable[[Any], Any]] = {
         k: decode_structure(items.fields[k]) for k in sorted(items.fields)
     },
     "named_tuple_value": _named_tuple,
-    "tensor_value": lambda tensor: EagerTensor(decode_tensor(tensor), decode_dtype(tensor.dtype)),
-    "numpy_value": decode_tensor,
+    "tensor_value": lambda tensor: EagerTensor(_listed(tensor), decode_dtype(tensor.dtype)),
+    "numpy_value": _listed,
 }
 
 
