@@ -80,8 +80,10 @@ class CheckpointManager:
         expired = self._expire()
         # The record changes first, so that it never names a checkpoint that has gone.
         self._record()
+        # A record that was copied or downloaded may name the checkpoints of another folder.
         for path in expired:
-            delete_checkpoint(path)
+            if Path(path).parent.resolve() == Path(prefix).parent.resolve():
+                delete_checkpoint(path)
         return prefix
 
     def _expire(self) -> list[str]:
