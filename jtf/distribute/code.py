@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable, Mapping
+from copy import deepcopy
 from typing import Any, NamedTuple
 
 import jax
@@ -91,7 +92,7 @@ def replica(resource: Resource) -> Recipe:
     if isinstance(resource, Stream):
         return Stream, (resource.name, *resource.seeds)
     if isinstance(resource, FileAccess):
-        return FileAccess, (resource.folder and resource.folder.resolve(),)
+        return deepcopy, (resource,)
     if isinstance(resource, VariableCell):
         value = portable(resource.value)
         return VariableCell, (resource.name, resource.dtype, resource.declared_shape, value)

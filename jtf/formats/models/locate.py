@@ -4,6 +4,7 @@ import os
 from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 from jtf.core.errors import (
     InvalidArgumentError,
@@ -54,17 +55,32 @@ class Location:
 class ModelFiles(FileAccess):
     """What a model that is not trusted may read."""
 
+    folder: Path
+
     def __init__(self, folder: Path, location: Location | None = None) -> None:
         super().__init__(folder)
         # Every op that reads files holds this object, and so keeps an unpacked archive on the disk.
         self._location = location
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return ModelFiles, (self.folder,)
+
     def readable(self, name: str | bytes | Path) -> Path:
         try:
-            return super().readable(name)
+            return self._visible(super().readable(name))
         except PermissionDeniedError as error:
             remedy = f"{error.remedy}; or if you trust the model, load it with trusted=True"
             raise error.because(error.cause, remedy) from None
+
+    def _visible(self, path: Path) -> Path:
+        """The folder may be a home, a project or a clone, with keys in `.ssh`, `.env` or `.git`."""
+        within = os.path.relpath(os.path.realpath(path), os.path.realpath(self.folder))
+        if within != os.curdir and within.startswith("."):
+            raise PermissionDeniedError.because(
+                f"a loaded model may not read {str(path)!r}, which is hidden",
+                "give the file a name without a leading dot",
+            )
+        return path
 
 
 def locate(path: str | bytes | os.PathLike[str], trusted: bool = False) -> Location:
