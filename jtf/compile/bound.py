@@ -10,7 +10,7 @@ import numpy as np
 import jtf.ops  # noqa: F401
 from jtf.core import dtypes, registry, signature
 from jtf.core.context import NotCompilable
-from jtf.core.errors import InternalError, InvalidArgumentError, OpError, UnimplementedError
+from jtf.core.errors import InternalError, InvalidArgumentError, OpError, ResourceExhaustedError, UnimplementedError
 from jtf.core.graph import Node
 from jtf.core.kernels import Runs
 from jtf.core.opdef import Arg, Need
@@ -112,6 +112,9 @@ class Bound:
             raise
         except (TypeError, ValueError, IndexError) as error:
             raise InvalidArgumentError.because(str(error)).at(self.place(inputs)) from error
+        except MemoryError as error:
+            cause = str(error) or "out of memory"
+            raise ResourceExhaustedError.because(cause).at(self.place(inputs)) from None
         if type(result) is np.ndarray and result.dtype is self._only:
             return [result]
         if isinstance(result, np.generic) and result.dtype is self._only:
