@@ -10,7 +10,13 @@ import numpy as np
 import jtf.ops  # noqa: F401
 from jtf.core import dtypes, registry, signature
 from jtf.core.context import NotCompilable
-from jtf.core.errors import InternalError, InvalidArgumentError, OpError, ResourceExhaustedError, UnimplementedError
+from jtf.core.errors import (
+    InternalError,
+    InvalidArgumentError,
+    OpError,
+    ResourceExhaustedError,
+    UnimplementedError,
+)
 from jtf.core.graph import Node
 from jtf.core.kernels import Runs
 from jtf.core.opdef import Arg, Need

@@ -14,7 +14,7 @@ from jtf.core.errors import InvalidArgumentError, ResourceExhaustedError, Unimpl
 from jtf.core.shapes import UNKNOWN_SHAPE, TensorShape
 from jtf.formats.wire import damaged, read_varints
 
-MAX_TENSOR_BYTES = 16 << 30
+MAX_TENSOR_BYTES = 256 << 30
 MAX_CONSTANT_BYTES = 2 << 30
 MAX_FILLED_BYTES = 4 << 30
 MAX_RANK = 64
@@ -108,7 +108,7 @@ def stored_shape(shape: Any, dtype: DType, limit: int = MAX_TENSOR_BYTES) -> tup
         raise ResourceExhaustedError.because(
             f"a stored {dtype.name} tensor of shape {list(sizes)} is over the limit of "
             f"{limit >> 30} GiB",
-            "if the file is not damaged, partition the tensor",
+            "if the file is not damaged, export the model with smaller tensors",
         )
     return sizes
 

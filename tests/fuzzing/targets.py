@@ -326,10 +326,8 @@ class SavedModels(Target):
         saved = proto.SavedModel.FromString(data)
         for _ in range(generator.choice([1, 1, 2, 4])):
             meta_graph = generator.choice(saved.meta_graphs)
-            objects = [meta_graph.object_graph_def] * (variant % 2)
-            mutate_message(
-                generator.choice([meta_graph, meta_graph.graph_def, *objects]), generator
-            )
+            parts = [meta_graph, meta_graph.graph_def, meta_graph.object_graph_def]
+            mutate_message(generator.choice(parts[: 2 + variant % 2]), generator)
         return saved.SerializeToString(deterministic=True)
 
 

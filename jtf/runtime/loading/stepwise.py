@@ -8,11 +8,9 @@ from jtf.compile.eager import eager_runner, host_runner
 from jtf.compile.program import program_for
 from jtf.compile.support import bound_kernel
 from jtf.core import registry
-from jtf.core.graph import CALL, Function, Node
-from jtf.formats.graphs.calls import MAX_CALL_DEPTH, too_deep
+from jtf.core.graph import Function, Node
+from jtf.formats.graphs.calls import CALLS, MAX_CALL_DEPTH, too_deep
 from jtf.formats.graphs.order import TF1_CONTROL_FLOW
-
-CALLS = frozenset({CALL, "PartitionedCall", "StatefulPartitionedCall"})
 
 _SKIPPED: Any = object()
 

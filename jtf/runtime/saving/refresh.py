@@ -11,13 +11,13 @@ from jtf.formats.checkpoints.reader import open_checkpoint
 from jtf.formats.checkpoints.slices import Part
 from jtf.formats.checkpoints.writer import Saved, write_checkpoint
 from jtf.formats.files import copy_file
+from jtf.formats.graphs.calls import CALLS
 from jtf.formats.models.folder import replacing_model
 from jtf.formats.models.messages import SAVED_MODEL
 from jtf.formats.models.metagraph import VARIABLES_PREFIX
 from jtf.ops.lookup.tables import Table
 from jtf.runtime.loading.source import Source
 from jtf.runtime.loading.state import restore_function, saved_variables
-from jtf.runtime.loading.stepwise import CALLS
 from jtf.runtime.objects.values import saved_cell, saved_table
 
 
