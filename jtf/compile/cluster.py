@@ -17,7 +17,7 @@ from jtf.compile.support import effects_of
 from jtf.compile.tiling.tiles import Tiler
 from jtf.core.collector import collector_paused
 from jtf.core.context import NotCompilable
-from jtf.core.errors import OpError
+from jtf.core.errors import OpError, ResourceExhaustedError
 from jtf.core.graph import Value, nested_nodes
 from jtf.core.opdef import Effect
 from jtf.core.progress import working_on
@@ -100,8 +100,13 @@ class Cluster:
                 key = tuple([_opaque_key(x) if k is _OPAQUE else k for x, k in zip(inputs, key)])
             except NotCompilable:
                 return self._fallback(None)(inputs)
-        with self._lock:
-            result = self._run(key, inputs, known)
+        try:
+            with self._lock:
+                result = self._run(key, inputs, known)
+        except jax.errors.JaxRuntimeError as error:
+            if not str(error).startswith("RESOURCE_EXHAUSTED"):
+                raise
+            raise ResourceExhaustedError.because(str(error), "use smaller inputs") from None
         return result(inputs) if callable(result) else result
 
     def _waits(self, key: Hashable, inputs: Sequence[Any]) -> bool:
