@@ -85,9 +85,7 @@ def graph_of_functions(*bodies):
     graph.node.add(name="x", op="Placeholder", attr={"dtype": FLOAT["T"]})
     graph.node.add(name="y", op="f0", input=["x"])
     for number, body in enumerate(bodies):
-        args = {
-            side + "put_arg": [{"name": side, "type": proto.DT_FLOAT}] for side in ("in", "out")
-        }
+        args = {f"{name}put_arg": [{"name": name, **FLOAT["T"]}] for name in ("in", "out")}
         function, last = graph.library.function.add(signature={"name": f"f{number}", **args}), "in"
         for step, op in enumerate(body):
             node = function.node_def.add(name=f"n{step}", op=op.partition(" ")[0], input=[last])

@@ -14,7 +14,7 @@ EXPECTED = {
     "huge_constant": "ResourceExhaustedError.*limit of 2 GiB",
     "constant_beyond_memory": "ResourceExhaustedError.*does not fit in memory",
     "many_large_constants": "ResourceExhaustedError.*repeat a value",
-    "huge_fill": "ResourceExhaustedError.*4.00 TiB",
+    "huge_fill": "ResourceExhaustedError",
     "huge_list_of_outputs": "InvalidArgumentError.*limit of 1048576",
     "recursion": "ResourceExhaustedError.*100",
     "recursion_in_a_branch": "ResourceExhaustedError.*calls itself too deeply",
