@@ -1,6 +1,7 @@
 """Traced code as text that says all about it, so that the disk cache can answer before lowering."""
 
 import enum
+import hashlib
 from collections.abc import Sequence
 from functools import cache
 from typing import Any
@@ -54,7 +55,8 @@ def _code(jaxpr: Any) -> str:
             raise _Opaque
         settings = _text(sorted(params.items()))
         lines.append((name, settings, read(equation.invars), new(equation.outvars)))
-    return repr([*lines, read(jaxpr.outvars)])
+    # A digest, because each enclosing `repr` would double the escapes in the text itself.
+    return hashlib.sha256(repr([*lines, read(jaxpr.outvars)]).encode()).hexdigest()
 
 
 def _text(value: Any) -> str:
