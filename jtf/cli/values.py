@@ -39,7 +39,7 @@ def read_inputs(words: Sequence[str], signature: Signature) -> dict[str, Any]:
 
 
 def _is_data_file(word: str) -> bool:
-    return word.endswith(_SUFFIXES) and Path(word).is_file()
+    return word.lower().endswith(_SUFFIXES) and Path(word).is_file()
 
 
 def _is_plain_text(name: str, text: str, signature: Signature) -> bool:
@@ -47,7 +47,7 @@ def _is_plain_text(name: str, text: str, signature: Signature) -> bool:
     spec = signature.inputs.get(name) or signature.inputs.get(f"{name}:0")
     if spec is None or spec.dtype is not dt.string:
         return False
-    is_file = text == "-" or text.endswith(_SUFFIXES) or os.path.isfile(text)
+    is_file = text == "-" or text.lower().endswith(_SUFFIXES) or os.path.isfile(text)
     return not (is_file or text.lstrip().startswith(tuple('{["@')))
 
 
@@ -73,12 +73,12 @@ def _read(text: str) -> Any:
     try:
         if text == "-":
             return _from_json(sys.stdin.buffer.read())
-        if not (text.startswith("@") or text.endswith(_SUFFIXES)):
+        if not (text.startswith("@") or text.lower().endswith(_SUFFIXES)):
             return _from_json(text)
         with opened(Path(text.removeprefix("@"))) as file:
             if text.startswith("@"):
                 return file.read()
-            if text.endswith(".json"):
+            if text.lower().endswith(".json"):
                 return _from_json(file.read())
             loaded = np.load(file, allow_pickle=False)
             return loaded if isinstance(loaded, np.ndarray) else dict(loaded)
