@@ -63,9 +63,9 @@ ENGINES = {
 }
 
 
-def milliseconds(run, batch):
+def milliseconds(run, batch, seconds=0.5):
     marks = [time.perf_counter()]
-    while len(marks) < 8 or marks[-1] - marks[0] < 0.5:
+    while len(marks) < 8 or marks[-1] - marks[0] < seconds:
         run(batch)
         marks.append(time.perf_counter())
     return statistics.median(np.diff(marks)) * 1e3

@@ -5,17 +5,12 @@ python -m benchmarks.training [NAME ...]
 
 import importlib
 import itertools
-import statistics
 import sys
-import time
 
 import numpy as np
 
-rng = np.random.default_rng(0)
-
-
-def normal(*shape):
-    return rng.standard_normal(shape, np.float32)
+from benchmarks.engines import milliseconds
+from benchmarks.layers import normal, rng
 
 
 def weights(tf, *shapes):
@@ -86,11 +81,7 @@ def step_milliseconds(tf, network):
         return loss
 
     step(x, labels)
-    marks = [time.perf_counter()]
-    while len(marks) < 8 or marks[-1] - marks[0] < 0.5:
-        step(x, labels).numpy()
-        marks.append(time.perf_counter())
-    return statistics.median(np.diff(marks)) * 1e3
+    return milliseconds(lambda batch: step(*batch).numpy(), (x, labels))
 
 
 def main():

@@ -4,7 +4,6 @@ JAX's CPU client hands every call to another thread, which takes longer than a s
 only a global setting changes that. These run code in the caller's thread.
 """
 
-import math
 import os
 from collections.abc import Sequence
 from typing import Any, cast
@@ -14,29 +13,13 @@ import numpy as np
 from jaxlib.xla_client import batched_device_put, make_cpu_client
 
 from jtf.compile.backends import Launch, with_wide_types
+from jtf.core.memory import aligned_empty
 from jtf.core.resources import STATE_LOCK
 
-_ALIGNMENT = 64
 _POOL_SIZE = "PJRT_NPROC"
 _LARGEST_BLOCK_REUSED = 31 << 20
 _LARGEST_INBOX = 1 << 14
 """In bytes. Copying this much takes less time than wrapping an array for XLA."""
-
-
-def _aligned_empty(shape: Sequence[int], dtype: np.dtype[Any]) -> np.ndarray:
-    block = np.empty(math.prod(shape) * dtype.itemsize + _ALIGNMENT, np.uint8)
-    return np.ndarray(shape, dtype, block, -block.ctypes.data % _ALIGNMENT)
-
-
-def aligned(value: Any) -> np.ndarray:
-    """The value where XLA reads it in place. An array that is already there is returned."""
-    array = np.asarray(value)
-    if array.flags.c_contiguous and array.ctypes.data % _ALIGNMENT == 0:
-        return array
-    copy = _aligned_empty(array.shape, array.dtype)
-    copy[...] = array
-    copy.flags.writeable = False
-    return copy
 
 
 class Client:
@@ -101,7 +84,7 @@ class _Arguments:
         self.others: list[int] = []
         for place, aval in enumerate(avals[:count]):
             if aval.size * aval.dtype.itemsize <= _LARGEST_INBOX:
-                inbox = _aligned_empty(aval.shape, aval.dtype)
+                inbox = aligned_empty(aval.shape, aval.dtype)
                 self.arrays[place] = client.wrapped(inbox, aval)
                 # XLA repacks some types, and then reads a copy.
                 if self.arrays[place].unsafe_buffer_pointer() == inbox.ctypes.data:

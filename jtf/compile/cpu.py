@@ -14,9 +14,10 @@ import numpy as np
 from jtf.compile import disk_cache
 from jtf.compile.at_once import on_host
 from jtf.compile.backends import Backend, Launch, accepting
-from jtf.compile.clients import Client, aligned
+from jtf.compile.clients import Client
 from jtf.compile.description import description
 from jtf.compile.hoisting import Part
+from jtf.core.memory import aligned
 
 _OPTIONS = {
     "xla_cpu_prefer_vector_width": 512,

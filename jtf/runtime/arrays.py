@@ -7,7 +7,9 @@ import numpy as np
 
 from jtf.core import dtypes as dt
 from jtf.core.dtypes import DType, as_dtype
+from jtf.core.memory import aligned_empty
 
+_FEWEST_ALIGNED = 1 << 14
 _INT32 = np.iinfo(np.int32)
 
 
@@ -30,7 +32,11 @@ def _from_numpy(array: np.ndarray, dtype: DType | None) -> tuple[np.ndarray, DTy
     dtype = dtype or found
     if dtype.numpy.hasobject and array.size:
         raise _mismatch(array, dtype)
-    return array.astype(dtype.numpy, order="C"), dtype
+    if array.size < _FEWEST_ALIGNED or dtype.numpy.hasobject:
+        return array.astype(dtype.numpy, order="C"), dtype
+    copy = aligned_empty(array.shape, dtype.numpy)
+    np.copyto(copy, array, "unsafe")
+    return copy, dtype
 
 
 def _from_python(value: Any, dtype: DType | None) -> tuple[np.ndarray, DType]:

@@ -12,7 +12,7 @@ from jax.extend.core import JaxprEqn, Var, jaxprs_in_params
 from jtf.compile.hoisting import free_variables, size, variables
 from jtf.compile.tiling.slicing import Sliced
 
-_FREE = frozenset({"reshape", "squeeze", "broadcast_in_dim", "iota"})
+_FREE = frozenset({"reshape", "squeeze", "broadcast_in_dim", "iota", "transpose"})
 _LARGEST_REPEATED = 4096
 
 

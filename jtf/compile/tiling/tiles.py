@@ -13,6 +13,7 @@ from jtf.compile.regions import Region
 from jtf.compile.settings import CORES
 from jtf.compile.tiling.proof import row_axes
 from jtf.compile.tiling.threads import on_every_core
+from jtf.core.memory import aligned_empty
 
 _TILE_BYTES = 1 << 18
 """For the largest value, so that a few fit in a core's own cache."""
@@ -55,16 +56,26 @@ class Tiling:
 
     def run(self, launch: Runner, rows: int, inputs: Sequence[Any]) -> list[Any]:
         inputs, tile = on_host(inputs), self._tile_size(rows)
-        results = on_every_core(
-            lambda start: self._run_tile(launch, inputs, start, min(start + tile, rows)),
-            range(0, rows, tile),
-            first_alone=tile not in self._started,
-        )
+        if rows <= tile:
+            return self._run_tile(launch, inputs, 0, rows)
+        joined: dict[int, np.ndarray] = {}
+
+        def run(start: int) -> None:
+            stop = min(start + tile, rows)
+            for place, y in enumerate(self._run_tile(launch, inputs, start, stop)):
+                if (axis := self._axes[place]) is None:
+                    joined[place] = y
+                    continue
+                # Each thread copies its own tile, which is still in its cache.
+                each = y.shape[axis] // (stop - start)
+                if place not in joined:
+                    shape = (*y.shape[:axis], rows * each, *y.shape[axis + 1 :])
+                    joined.setdefault(place, aligned_empty(shape, y.dtype))
+                joined[place][(slice(None),) * axis + (slice(start * each, stop * each),)] = y
+
+        on_every_core(run, range(0, rows, tile), first_alone=tile not in self._started)
         self._started.add(tile)
-        return [
-            parts[0] if axis is None or len(parts) == 1 else np.concatenate(parts, axis)
-            for parts, axis in zip(zip(*results), self._axes)
-        ]
+        return [joined[place] for place in range(len(self._axes))]
 
     def _run_tile(self, launch: Runner, inputs: Sequence[Any], start: int, stop: int) -> list[Any]:
         rows = stop - start

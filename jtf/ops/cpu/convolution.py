@@ -20,6 +20,8 @@ from jtf.ops.nn.windows import Geometry, Shape
 _MOST_TERMS_FUSED = 49
 _MOST_TAPS_UNROLLED = 81
 _MOST_DEPTHWISE_TAPS = 256
+_MOST_TAPS_A_PASS = 16
+_MOST_GROUPS_UNROLLED = 32
 _FEWEST_LANES = 16
 _MOST_POSITIONS_GATHERED = 200
 
@@ -50,10 +52,15 @@ def _depthwise(x: Array, w: Array, geometry: Geometry) -> Array:
     weights, multiplier = w.reshape(-1, w.shape[-1]), w.shape[-1] // x.shape[-1]
     if multiplier > 1:
         x = jnp.broadcast_to(x[..., None], (*x.shape, multiplier)).reshape(*x.shape[:-1], -1)
-    taps = shifted(x, w.shape[:-2], geometry)
-    return reduce(
-        jnp.add, (tap * lax.index_in_dim(weights, i, 0, False) for i, tap in enumerate(taps))
-    )
+    # A pass reads few enough rows of the image to keep them, and its weights, in the nearest cache.
+    in_passes = len(weights) > _MOST_TAPS_A_PASS and w.shape[-3] >= 5
+    total = None
+    for i, tap in enumerate(shifted(x, w.shape[:-2], geometry)):
+        term = tap * lax.index_in_dim(weights, i, 0, False)
+        if in_passes and i and i % w.shape[-3] == 0:
+            total = written_out(total)
+        total = term if total is None else total + term
+    return total
 
 
 def _multiply_adds(x: Array, w: Array, geometry: Geometry) -> Array:
@@ -85,9 +92,44 @@ def _by_groups(x: Array, w: Array, geometry: Geometry) -> Array:
     return products.swapaxes(0, 1).reshape(geometry.output_shape(x.shape, window, w.shape[-1]))
 
 
+def _group_by_group(x: Array, w: Array, geometry: Geometry) -> Array:
+    pairs = zip(jnp.split(x, geometry.groups, -1), jnp.split(w, geometry.groups, -1))
+    alone = replace(geometry, groups=1)
+    return written_out(jnp.concatenate([PLAIN.forward(*pair, alone) for pair in pairs], -1))
+
+
+def _as_images(x: Array, depth: int, geometry: Geometry) -> tuple[Array, Geometry]:
+    """A volume's planes as a batch of images, whose channels hold all the taps along its depth."""
+    along_depth = Geometry(
+        (geometry.strides[0], 1, 1), geometry.dilations, (geometry.padding[0], (0, 0), (0, 0))
+    )
+    planes = written_out(jnp.concatenate(list(shifted(x, (depth, 1, 1), along_depth)), -1))
+    flat = Geometry(geometry.strides[1:], geometry.dilations[1:], geometry.padding[1:])
+    return planes.reshape(-1, *planes.shape[2:]), flat
+
+
+def _is_volume(filter_shape: Shape, geometry: Geometry) -> bool:
+    """XLA has fast code only for two dimensions."""
+    return len(filter_shape) == 5 and geometry.groups == 1 and filter_shape[0] <= _MOST_TAPS_A_PASS
+
+
+def _with_even_channels(x: Array, w: Array, geometry: Geometry) -> Array:
+    """For few filters, XLA takes channels in pairs, and an odd one makes it many times slower."""
+    if w.shape[-2] % 2 and _FEWEST_LANES < w.shape[-1] <= 2 * _FEWEST_LANES:
+        x = written_out(jnp.pad(x, [*[(0, 0)] * (x.ndim - 1), (0, 1)]))
+        w = jnp.pad(w, [*[(0, 0)] * (w.ndim - 2), (0, 1), (0, 0)])
+    return PLAIN.forward(x, w, geometry)
+
+
 def forward(x: Array, w: Array, geometry: Geometry) -> Array:
     *window, channels, filters = w.shape
     taps, shape = math.prod(window), geometry.output_shape(x.shape, window, filters)
+    if _is_volume(w.shape, geometry):
+        images, flat = _as_images(x, len(w), geometry)
+        w = jnp.moveaxis(w, 0, 2).reshape(*window[1:], -1, filters)
+        return forward(images, w, flat).reshape(shape)
+    if 1 < geometry.groups <= _MOST_GROUPS_UNROLLED and channels >= _FEWEST_LANES and taps > 1:
+        return _group_by_group(x, w, geometry)
     if taps > _MOST_TAPS_UNROLLED and (channels > 1 or taps > _MOST_DEPTHWISE_TAPS):
         return PLAIN.forward(x, w, geometry)
     if geometry.groups > 1:
@@ -104,7 +146,7 @@ def forward(x: Array, w: Array, geometry: Geometry) -> Array:
         and (taps <= 9 or filters <= _FEWEST_LANES)
     ):
         return _products_then_shifts(x, w, geometry)
-    return PLAIN.forward(x, w, geometry)
+    return _with_even_channels(x, w, geometry)
 
 
 def _products_then_spread(dy: Array, w: Array, input_shape: Shape, geometry: Geometry) -> Array:
@@ -161,6 +203,11 @@ def filter_gradient(x: Array, dy: Array, filter_shape: Shape, geometry: Geometry
     """XLA's own is as good as a product of patches, unless those are thin or there are groups."""
     *window, channels, filters = filter_shape
     taps = math.prod(window)
+    if _is_volume(filter_shape, geometry):
+        images, flat = _as_images(x, window[0], geometry)
+        shape = (*window[1:], images.shape[-1], filters)
+        gradient = filter_gradient(images, dy.reshape(-1, *dy.shape[2:]), shape, flat)
+        return jnp.moveaxis(gradient.reshape(*window[1:], -1, channels, filters), 2, 0)
     if geometry.groups == 1 and channels <= 4 and 1 < taps * channels <= _MOST_TERMS_FUSED:
         planes = [jnp.moveaxis(tap, -1, 0) for tap in shifted(x, tuple(window), geometry)]
         patches = written_out(jnp.stack(planes)).reshape(taps * channels, -1)

@@ -1,24 +1,42 @@
-"""Pooling over small windows as shifted maxima and sums, which XLA vectorises along channels."""
+"""Pooling as shifted maxima and sums, which XLA vectorises along channels."""
 
 import math
+from collections.abc import Callable
 from functools import reduce
 
 import jax.numpy as jnp
 import numpy as np
+from jax import lax
 
 from jtf.ops.cpu.convolution import shifted
 from jtf.ops.cpu.fusion import written_out
 from jtf.ops.cpu.tuning import tune
 from jtf.ops.declare import FLOAT, Array
-from jtf.ops.nn.pooler import PLAIN, Pooler, smallest_finite
+from jtf.ops.nn.pooler import PLAIN, Pooler, first_taps, smallest_finite
 from jtf.ops.nn.windows import Geometry, Shape
 
 _MOST_TAPS_UNROLLED = 27
+_MOST_GRADIENT_TAPS = 169
+
+Pool = Callable[[Array, Shape, Geometry], Array]
+
+
+def _wide(tuned: Pool, plain: Pool, x: Array, window: Shape, geometry: Geometry) -> Array:
+    """Windows that overlap go one dimension at a time. XLA is quick with those that do not."""
+    if max(window) > _MOST_TAPS_UNROLLED or window == geometry.strides:
+        return plain(x, window, geometry)
+    for axis in range(len(window)):
+        widths, strides, padding = (
+            tuple(item if i == axis else other for i, item in enumerate(items))
+            for items, other in ((window, 1), (geometry.strides, 1), (geometry.padding, (0, 0)))
+        )
+        x = tuned(x, widths, Geometry(strides, geometry.dilations, padding))
+    return x
 
 
 def window_max(x: Array, window: Shape, geometry: Geometry) -> Array:
     if math.prod(window) > _MOST_TAPS_UNROLLED:
-        return PLAIN.max(x, window, geometry)
+        return _wide(window_max, PLAIN.max, x, window, geometry)
     floor: Array = smallest_finite(x.dtype)
     taps = shifted(x, window, geometry, floor)
     return reduce(lambda best, tap: jnp.where(tap > best, tap, best), taps, floor)
@@ -26,27 +44,58 @@ def window_max(x: Array, window: Shape, geometry: Geometry) -> Array:
 
 def window_sum(x: Array, window: Shape, geometry: Geometry) -> Array:
     if math.prod(window) > _MOST_TAPS_UNROLLED:
-        return PLAIN.sum(x, window, geometry)
+        return _wide(window_sum, PLAIN.sum, x, window, geometry)
     return reduce(jnp.add, shifted(x, window, geometry))
 
 
-def max_gradient(x: Array, dy: Array, window: Shape, geometry: Geometry) -> Array:
-    """Where windows do not overlap, each element needs only to know whether it won its own."""
-    if window != geometry.strides or np.any(geometry.padding) or math.prod(window) > 9:
-        return PLAIN.max_gradient(x, dy, window, geometry)
-    best, *others = shifted(x, window, geometry)
-    winner = jnp.zeros(dy.shape, dy.dtype)
-    for number, tap in enumerate(others, 1):
-        winner, best = jnp.where(tap > best, number, winner), jnp.where(tap > best, tap, best)
+def _spread(dy: Array, winners: Array, shape: Shape, window: Shape, geometry: Geometry) -> Array:
+    """Gives each window's gradient to its winning tap, or with None to all of its taps.
+
+    The input is seen in blocks the size of a stride. Each block lies under a few windows.
+    """
+    strides = np.array(geometry.strides)
+    reach = -(-np.array(window) // strides)
+    numbers = np.arange(math.prod(window), dtype=dy.dtype).reshape(window)
+    numbers = np.pad(numbers, [(0, n) for n in reach * strides - window], constant_values=-1)
     batch, *counts, channels = dy.shape
-    spread = (batch, *(size for count in counts for size in (count, 1)), channels)
-    numbers = np.arange(math.prod(window), dtype=dy.dtype)
-    numbers = numbers.reshape(*(size for width in window for size in (1, width)), 1)
-    covered = jnp.where(winner.reshape(spread) == numbers, dy.reshape(spread), 0)
-    covered = written_out(covered).reshape(batch, *np.multiply(counts, window), channels)
-    return jnp.pad(covered, [(0, size - used) for size, used in zip(x.shape, covered.shape)])
+    blocks = counts + reach - 1
+    moves = Geometry((1,) * len(window), geometry.dilations, tuple((n - 1, n - 1) for n in reach))
+    by_block = (batch, *(size for count in blocks for size in (count, 1)), channels)
+
+    def under(values: Array) -> list[Array]:
+        return [each.reshape(by_block) for each in shifted(values, tuple(reach), moves)][::-1]
+
+    chosen, parts = None if winners is None else under(winners), []
+    for index, (steps, share) in enumerate(zip(np.ndindex(*reach), under(dy))):
+        taps = numbers[*map(slice, steps * strides, (np.array(steps) + 1) * strides)]
+        taps = taps.reshape(*(size for stride in strides for size in (1, stride)), 1)
+        parts.append(jnp.where(taps >= 0 if chosen is None else chosen[index] == taps, share, 0))
+    covered = written_out(reduce(jnp.add, parts)).reshape(batch, *(blocks * strides), channels)
+    lows = [0, *(low for low, _ in geometry.padding), 0]
+    edges = [(-low, size + low - used, 0) for low, size, used in zip(lows, shape, covered.shape)]
+    return lax.pad(covered, np.zeros((), dy.dtype), edges)
 
 
-TUNED = Pooler(window_max, window_sum, max_gradient, PLAIN.sum_gradient)
+def max_gradient(x: Array, dy: Array, window: Shape, geometry: Geometry) -> Array:
+    if math.prod(window) > _MOST_GRADIENT_TAPS:
+        return PLAIN.max_gradient(x, dy, window, geometry)
+    first = first_taps(x.shape[1:-1], window, geometry).astype(dy.dtype)
+    winners, best = jnp.asarray(first if first.any() else 0, dy.dtype), None
+    for number, tap in enumerate(shifted(x, window, geometry, -np.inf)):
+        if best is not None:
+            # A window's first real element stands even if it is NaN.
+            wins = (tap > best) | (first == number) if number in first else tap > best
+            winners, tap = jnp.where(wins, number, winners), jnp.where(wins, tap, best)
+        best = tap
+    return _spread(dy, jnp.broadcast_to(winners, dy.shape), x.shape, window, geometry)
+
+
+def sum_gradient(dy: Array, input_shape: Shape, window: Shape, geometry: Geometry) -> Array:
+    if math.prod(-(-np.array(window) // geometry.strides)) > _MOST_GRADIENT_TAPS:
+        return PLAIN.sum_gradient(dy, input_shape, window, geometry)
+    return _spread(dy, None, input_shape, window, geometry)
+
+
+TUNED = Pooler(window_max, window_sum, max_gradient, sum_gradient)
 
 tune("pooler", lambda plain: TUNED, T=FLOAT)

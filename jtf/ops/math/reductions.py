@@ -138,14 +138,25 @@ _declare("All", lambda x, axes, keepdims: x.all(axes, keepdims=keepdims), None)
 _declare("Any", lambda x, axes, keepdims: x.any(axes, keepdims=keepdims), None)
 
 
+def first_extreme(x: Array, axis: int, largest: bool) -> Array:
+    return x.argmax(axis) if largest else x.argmin(axis)
+
+
 @op("ArgMax(input: T, dimension: static Tidx) -> output: output_type", runs=PORTABLE,
-    fixed={"largest": True}, T=REAL | QUANTIZED | BOOL,
+    fixed={"largest": True, "find": first_extreme}, T=REAL | QUANTIZED | BOOL,
     Tidx=(INDEX | types(dt.int16)).default(dt.int32),
     output_type=(INDEX | types(dt.int16, dt.uint16)).default(dt.int64))  # fmt: skip
 @op("ArgMin(input: T, dimension: static Tidx) -> output: output_type", runs=PORTABLE,
-    fixed={"largest": False}, T=REAL | QUANTIZED | BOOL, Tidx=_AXIS,
+    fixed={"largest": False, "find": first_extreme}, T=REAL | QUANTIZED | BOOL, Tidx=_AXIS,
     output_type=INDEX.default(dt.int64))  # fmt: skip
-def arg_extreme(x: Array, dimension: np.ndarray, *, output_type: DType, largest: bool) -> Array:
+def arg_extreme(
+    x: Array,
+    dimension: np.ndarray,
+    *,
+    output_type: DType,
+    largest: bool,
+    find: Callable[..., Array],
+) -> Array:
     """The first position of the extreme. NaN never wins over a number."""
     require(dimension.ndim == 0, "dimension must be a scalar")
     axis = canonical_axis(dimension, x.ndim, "dimension")
@@ -153,7 +164,7 @@ def arg_extreme(x: Array, dimension: np.ndarray, *, output_type: DType, largest:
     if x.dtype.kind not in "iub":
         lowest, highest = finite_limits(x.dtype)
         x = xp.fmax(x, lowest) if largest else xp.fmin(x, highest)
-    return (x.argmax(axis) if largest else x.argmin(axis)).astype(output_type.numpy)
+    return find(x, axis, largest).astype(output_type.numpy)
 
 
 no_gradient("All", "Any", "ArgMax", "ArgMin")

@@ -45,9 +45,14 @@ def first_maximum(values: Array, first: Array) -> Array:
     return jnp.maximum(lax.argmax(values, values.ndim - 2, np.int32), first)
 
 
+def first_taps(sizes: Shape, window: Shape, geometry: Geometry) -> np.ndarray:
+    """Which tap of each window is the first outside the padding."""
+    return np.argmax(tap_sources(sizes, window, geometry) >= 0, axis=-2).astype(np.int32)
+
+
 def winning_taps(x: Array, window: Shape, geometry: Geometry) -> Array:
     """Which tap of each window gets max pooling's gradient."""
-    first = np.argmax(tap_sources(x.shape[1:-1], window, geometry) >= 0, axis=-2).astype(np.int32)
+    first = first_taps(x.shape[1:-1], window, geometry)
     return first_maximum(patches(x, window, geometry, lowest(x.dtype)), first)
 
 

@@ -32,6 +32,10 @@ CONVOLUTIONS = {
     "depthwise": ((2, 8, 9, 6), (3, 3, 1, 6), geometry(groups=6)),
     "depthwise multiplied": ((2, 8, 9, 3), (3, 2, 1, 6), geometry(2, (0, 1), groups=3)),
     "grouped": ((2, 6, 7, 6), (3, 3, 2, 9), geometry(groups=3)),
+    "wide groups": ((2, 6, 7, 32), (3, 2, 16, 6), geometry(2, groups=2)),
+    "depthwise, wide": ((2, 9, 11, 16), (4, 5, 1, 16), geometry(1, (2, 2), groups=16)),
+    "odd channels": ((1, 30, 31, 3), (5, 5, 3, 24), geometry(2, (1, 2))),
+    "dilated volume": ((2, 7, 6, 5, 3), (3, 1, 2, 3, 4), geometry(1, (2, 1), 2, rank=3)),
     "volume": ((1, 5, 6, 7, 5), (2, 3, 3, 5, 4), geometry(2, rank=3)),
 }
 
@@ -73,12 +77,15 @@ def test_winograd_is_accurate_and_keeps_infinities_in_place(size, padding, spoil
     [
         ((2, 2), geometry(2, (0, 0))),
         ((3, 3), geometry(2)),
+        ((2, 1), geometry(3, (0, 0))),
+        ((5, 6), geometry(1, (2, 3))),
+        ((7, 4), geometry(3, (3, 1))),
         ((2, 2, 2), geometry(2, (0, 0), rank=3)),
     ],
 )
 def test_pooling_with_ties_and_nan(window, moves):
     x = np.round(normal(2, *(7,) * len(window), 5))
-    x.flat[::11] = np.nan
+    x.flat[::11], x[0, :4, :4, ..., 0] = np.nan, -np.inf
     dy = normal(*moves.output_shape(x.shape, window, 5))
 
     def with_(way):
@@ -86,6 +93,7 @@ def test_pooling_with_ties_and_nan(window, moves):
             way.max(x, window, moves),
             way.sum(x, window, moves),
             way.max_gradient(x, dy, window, moves),
+            way.sum_gradient(dy, x.shape, window, moves),
         ]
 
     assert_same(results(with_(pooling.TUNED), x, dy), results(with_(pooler.PLAIN), x, dy))
@@ -102,3 +110,13 @@ def test_joins_of_many_and_rolls(axis):
 
     got = tf.function(lambda parts: join(tf, tf.concat, parts))(list(map(tf.constant, parts)))
     assert_same([each.numpy() for each in got], join(np, np.concatenate, parts))
+
+
+@pytest.mark.parametrize("axis", [0, 1])
+def test_extremes_of_long_rows_with_ties_and_nan(axis):
+    x = np.round(normal(90, 130))
+    x.flat[::7], x[5], x[:, 9] = np.nan, np.inf, -np.inf
+    got = tf.function(lambda x: [tf.argmax(x, axis), tf.argmin(x, axis)])(x)
+    limit = np.finfo(x.dtype).max
+    want = [np.fmax(x, -limit).argmax(axis), np.fmin(x, limit).argmin(axis)]
+    assert_same([each.numpy() for each in got], want)
