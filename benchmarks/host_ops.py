@@ -13,6 +13,8 @@ from pathlib import Path
 
 import numpy as np
 
+from jtf.compile.eager import LARGE, SMALL_CALLS_BEFORE_COMPILING
+
 SIZES = (10**3, 10**6)
 _LIMIT = 3
 
@@ -50,13 +52,14 @@ def _mean_seconds(tf, call, count):
     return (time.perf_counter() - start) / count
 
 
-def seconds(tf, call, budget):
+def seconds(tf, call, budget, is_small):
     """The best of several rounds, after enough calls for jtf to compile what it will."""
-    warm = 0.0
-    for _ in range(4):
-        last = _mean_seconds(tf, call, 1)
-        if (warm := warm + last) > 2:
-            return last
+    times = [_mean_seconds(tf, call, 1) for _ in range(2)]
+    if times[-1] > 1:
+        return times[-1]
+    for _ in range(SMALL_CALLS_BEFORE_COMPILING if is_small else 1):
+        call()
+    last = _mean_seconds(tf, call, 1)
     count = max(1, int(budget / 3 / last))
     return min(last, *(_mean_seconds(tf, call, count) for _ in range(3 if last < budget else 1)))
 
@@ -82,7 +85,7 @@ def main():
     for name, case in selected(args.patterns):
         cells = []
         for n in args.sizes:
-            ours, theirs = (seconds(tf, case(tf, n), args.budget) for tf in libraries)
+            ours, theirs = (seconds(tf, case(tf, n), args.budget, n < LARGE) for tf in libraries)
             ratios.append(ours / theirs)
             ratio = f"**{ratios[-1]:.1f}**" if ratios[-1] > _LIMIT else f"{ratios[-1]:.1f}"
             cells += [f"{ours * 1e6:.0f}", f"{theirs * 1e6:.0f}", ratio]

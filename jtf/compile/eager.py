@@ -1,6 +1,8 @@
 """Runs one node on its own: in NumPy where that is possible and not slower, else compiled."""
 
+import math
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -22,6 +24,19 @@ LARGE = 1 << 16
 """The number of elements from which XLA's kernels are worth their launch."""
 
 CALLS_BEFORE_COMPILING = 2
+SMALL_CALLS_BEFORE_COMPILING = 256
+
+# Ops by the beginnings of their names.
+_LENGTHY = (
+    "Resize", "ScaleAndTranslate", "Adjust", "RGBToHSV", "HSVToRGB", "ImageProjectiveTransform",
+    "CropAndResize", "ExtractGlimpse", "DrawBoundingBoxes", "CombinedNonMaxSuppression", "CTCLoss",
+    "RandomUniform", "RandomStandardNormal", "RandomPoisson", "TruncatedNormal", "Multinomial",
+    "StatelessRandomUniform",
+)  # fmt: skip
+"""These take dozens of NumPy calls. The other stateless samplers must repeat to the last bit."""
+
+_SCATTERING = ("SetSize", "SparseSoftmax", "SparseTensorDenseMatMul", "RaggedBincount")
+"""On the CPU, XLA sorts and scatters more slowly than NumPy and SciPy do."""
 
 
 def eager_runner(node: Node) -> Runner:
@@ -35,9 +50,15 @@ def eager_runner(node: Node) -> Runner:
     if not runs_in_numpy(bound):
         return _compiled(bound, device_type, {Need.STATIC})
     run = host_runner(bound)
-    moves_only = bound.runs is Runs.STRUCTURAL and device_type == "CPU"
-    if moves_only or not node.inputs or host_reason(node, device_type):
+    gains_nothing = bound.runs is Runs.STRUCTURAL or node.op.startswith(_SCATTERING)
+    if (
+        (gains_nothing and device_type == "CPU")
+        or not node.inputs
+        or host_reason(node, device_type)
+    ):
         return run
+    if node.op.startswith(_LENGTHY) and device_type == "CPU":
+        return _compiled(bound, device_type, {Need.STATIC}, run)
     in_numpy = numpy_runner(bound)
     compiled: list[Runner] = []
 
@@ -92,8 +113,18 @@ def _compiled(
         device_type,
         fallback,
         required={value for value, need in zip(inputs, bound.needs) if need in known},
-        patience=(lambda _: CALLS_BEFORE_COMPILING) if in_numpy else None,
+        patience=partial(_calls_before_compiling, bound) if in_numpy else None,
     )
+
+
+def _calls_before_compiling(bound: Bound, inputs: Sequence[Any]) -> int:
+    """A static vector is taken for the shape of a result."""
+    sizes = [
+        math.prod(x.tolist()) if need is Need.STATIC and x.ndim == 1 else getattr(x, "size", 0)
+        for x, need in zip(inputs, bound.needs)
+    ]
+    is_large = max(sizes) >= LARGE or not bound.node.op.startswith(_LENGTHY)
+    return CALLS_BEFORE_COMPILING if is_large else SMALL_CALLS_BEFORE_COMPILING
 
 
 Evaluator.compiled_runner = eager_runner

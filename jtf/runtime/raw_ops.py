@@ -3,6 +3,7 @@
 from collections import namedtuple
 from collections.abc import Callable, Sequence
 from functools import cache, lru_cache
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -23,6 +24,7 @@ from jtf.runtime.state import state
 from jtf.runtime.tensor import EagerTensor
 
 _SCALARS = (float, int, bool)
+_ONLY_EAGER = {EagerTensor}
 
 
 @cache
@@ -32,12 +34,19 @@ def raw_op(op: str) -> Callable[..., Any]:
         raise AttributeError(f"jtf lacks the op {op}; add it with jtf.kernels.register_op")
     binder = _Binder(registry.definition(op))
     runners, single = dispatch.runners, binder.has_one_output
+    keywords = [binder.defined.keywords.get(arg.name, arg.name) for arg in binder.defined.inputs]
     may_pack = op in shortcuts and _has_strings(binder.defined)
 
     def call(*args: Any, name: str | None = None, **kwargs: Any) -> Any:
         # The short way, for eager tensors and Python numbers of kinds that this op has met before.
         if state.graph is not None or state.tapes or placers:
             return binder.call(args, kwargs, name)
+        if kwargs and len(args) < len(keywords):
+            attrs = kwargs.copy()
+            try:
+                args, kwargs = (*args, *map(attrs.pop, keywords[len(args) :])), attrs
+            except KeyError:
+                return binder.call(args, kwargs, name)
         kinds: list[Any] = [binder]
         arrays = []
         has_scalars = False
@@ -49,11 +58,16 @@ def raw_op(op: str) -> Callable[..., Any]:
                 kinds.append(type(arg))
                 arrays.append(arg)
                 has_scalars = True
+            elif type(arg) is list and not may_pack and {*map(type, arg)} <= _ONLY_EAGER:
+                kinds.append(tuple([item.dtype for item in arg]))
+                arrays += [item.array for item in arg]
             else:
                 return binder.call(args, kwargs, name)
-        key = (*kinds, *kwargs.items()) if kwargs else tuple(kinds)
+        for keyword, value in kwargs.items():
+            kinds += keyword, (list, *value) if type(value) is list else value
+        key = tuple(kinds)
         try:
-            run, dtypes, scalars = runners[key]
+            run, dtypes, scalars, attrs = runners[key]
             if has_scalars:
                 for position, dtype in scalars:
                     value = arrays[position]
@@ -65,7 +79,7 @@ def raw_op(op: str) -> Callable[..., Any]:
         else:
             if single:
                 return EagerTensor(run(arrays)[0], dtypes[0])
-            return binder.group([*map(EagerTensor, run(arrays), dtypes)], {})
+            return binder.group([*map(EagerTensor, run(arrays), dtypes)], attrs)
         return binder.call(args, kwargs, name, key)
 
     call.__name__ = call.__qualname__ = op
@@ -106,8 +120,8 @@ class _Binder:
         self.name_of_keyword = {name: name for name in self.names} | {
             keyword: name for name, keyword in defined.keywords.items()
         }
-        self.has_lists = any(arg.is_list for arg in (*defined.inputs, *defined.outputs))
         self.has_one_output = len(defined.outputs) == 1 and not defined.outputs[0].is_list
+        self.gives_lists = any(arg.is_list for arg in defined.outputs)
         self.result: Any = None
         if len(defined.outputs) > 1:
             fields = [arg.name for arg in defined.outputs]
@@ -133,17 +147,22 @@ class _Binder:
             elif attr.name not in attrs:
                 raise TypeError(f"{self.op}() is missing the argument '{attr.name}'")
         outputs = dispatch.apply(self.op, inputs, attrs, name)
-        if key and len(args) == len(values) and not self.has_lists:
+        if key and len(args) == len(values) and self._has_lists_in_place(args):
             self._remember(key, args, inputs, attrs)
         return self.group(outputs, attrs)
 
+    def _has_lists_in_place(self, args: Sequence[Any]) -> bool:
+        """Elsewhere, a list of tensors is packed into one."""
+        return all(arg.is_list == (type(x) is list) for arg, x in zip(self.defined.inputs, args))
+
     def _remember(self, key: Any, args: Sequence[Any], inputs: list[Any], attrs: Any) -> None:
+        args = [item for arg in args for item in (arg if type(arg) is list else (arg,))]
         scalars = [(i, inputs[i].dtype) for i, arg in enumerate(args) if type(arg) in _SCALARS]
         # A large int chooses int64 by its value, which the key does not hold.
         by_value = any(dtype is dt.int64 and abs(args[i]) >= 2**31 for i, dtype in scalars)
         if not by_value and dispatch.is_reusable(self.op, attrs):
             run, dtypes, _ = dispatch.runner_for(self.op, attrs)
-            dispatch.runners[key] = run, dtypes, scalars
+            dispatch.runners[key] = run, dtypes, scalars, attrs
 
     def _bind(self, args: Sequence[Any], kwargs: dict[str, Any]) -> dict[str, Any]:
         if len(args) > len(self.names):
@@ -232,9 +251,11 @@ class _Binder:
             return outputs[0]
         if not self.defined.outputs:
             return state.graph and state.graph.latest_operation()
+        if not self.gives_lists:
+            return self.result(*outputs)
         flat = iter(outputs)
         groups = [
-            [next(flat) for _ in arg.dtypes(attrs)] if arg.is_list else next(flat)
+            [*islice(flat, len(arg.dtypes(attrs)))] if arg.is_list else next(flat)
             for arg in self.defined.outputs
         ]
         return self.result(*groups) if self.result else groups[0]

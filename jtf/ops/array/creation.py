@@ -7,7 +7,7 @@ from jax import lax
 
 from jtf.ops.array.identities import stop_gradient
 from jtf.ops.array.steps import INDEX32, as_scalar, ints, require_scalar
-from jtf.ops.common import shape_from, widened, zeros
+from jtf.ops.common import are_within, shape_from, widened, zeros
 from jtf.ops.declare import (
     ANY,
     BOOL,
@@ -98,14 +98,26 @@ def linspace(start: Array, stop: Array, num: np.ndarray) -> Array:
     return xp.concatenate([body.astype(start.dtype), stop.reshape(1)])
 
 
+def _scattered(indices: np.ndarray, depth: int, on: np.ndarray, off: np.ndarray) -> np.ndarray:
+    cells = np.empty(indices.size * depth, on.dtype)
+    cells[...] = off
+    places = np.arange(indices.size) * depth + indices
+    if not are_within(indices, depth):
+        places = places[(indices >= 0) & (indices < depth)]
+    cells[places] = on
+    return cells
+
+
 @op("OneHot(indices: TI, depth: static int32, on_value: T, off_value: T) -> output: T",
     runs=STRUCTURAL, T=ANY, TI=(INDEX | types(dt.uint8, dt.int8)).default(dt.int64))  # fmt: skip
 def one_hot(indices: Array, depth: np.ndarray, on: Array, off: Array, *, axis: int = -1) -> Array:
     for name, value in {"depth": depth, "on_value": on, "off_value": off}.items():
         require_scalar(value, name)
-    require(depth >= 0, f"depth must not be negative, but is {depth}")
+    require(depth >= 0, f"depth must not be negative, but is {int(depth)}")
     require(-1 <= axis <= indices.ndim, f"axis {axis} is outside [-1, {indices.ndim}]")
     axis = indices.ndim if axis == -1 else axis
+    if axis == indices.ndim and not context().tracing:
+        return _scattered(indices.reshape(-1), int(depth), on, off).reshape(*indices.shape, depth)
     classes = xp.arange(int(depth), dtype=np.int32).reshape(
         int(depth), *[1] * (indices.ndim - axis)
     )

@@ -11,6 +11,7 @@ from jtf.ops.image.overlap import extents, intersection_over_union
 from jtf.ops.quantization.exact import held, rounded
 
 _SHORTLISTED_PER_OUTPUT = 16
+_TABULATED_PER_OUTPUT, _MOST_TABULATED = 8, 1024
 
 
 class _Progress(NamedTuple):
@@ -21,6 +22,19 @@ class _Progress(NamedTuple):
     found: Array
 
 
+def _by_table(
+    scores: np.ndarray, factors: np.ndarray, limit: int, floor: Array
+) -> tuple[Array, Array, Array]:
+    """Given by how much each box decays each other. Scores only fall, so none need be dropped."""
+    left, least = scores.copy(), float(floor)
+    kept, kept_scores, found = np.zeros(limit, np.int32), np.zeros(limit, scores.dtype), 0
+    while found < limit and (score := left.item(best := left.argmax())) > least:
+        kept[found], kept_scores[found], left[best] = best, score, -np.inf
+        left *= factors[best]
+        found += 1
+    return kept, kept_scores, np.int32(found)
+
+
 def _select(
     boxes: Array, scores: Array, limit: int, iou: Array, floor: Array, sigma: Array
 ) -> tuple[Array, Array, Array]:
@@ -28,11 +42,22 @@ def _select(
     gone = dtype.type(-np.inf)
     decay = -0.5 / xp.where(is_soft, sigma, dtype.type(np.inf))
 
+    def overlaps_and_factors(chosen: Array) -> tuple[Array, Array]:
+        overlap = rounded(intersection_over_union(places, chosen).astype(dtype, copy=False))
+        return overlap, xp.exp(rounded(decay * overlap) * overlap)
+
+    if not context().tracing and is_soft and 0 < len(boxes) <= _TABULATED_PER_OUTPUT * limit:
+        are_positive = not np.any((scores < 0) & (scores > gone))
+        if are_positive and len(boxes) <= _MOST_TABULATED:
+            _, factors = overlaps_and_factors(places[:, :, None])
+            if factors.min() > 0:
+                return _by_table(scores, factors, limit, floor)
+
     def step(state: _Progress) -> _Progress:
         # Decay raises a negative score, but TensorFlow still visits those in their first order.
         best = xp.argmax(xp.where((scores < 0) & (state.scores > gone), scores, state.scores))
-        overlap = rounded(intersection_over_union(places, places[:, best]).astype(dtype))
-        left = state.scores * xp.exp(rounded(decay * overlap) * overlap)
+        overlap, factors = overlaps_and_factors(places[:, best])
+        left = state.scores * factors
         stays = (left > floor) & (is_soft | ~(overlap > iou))
         return _Progress(
             put(xp.where(stays, left, gone), best, gone),

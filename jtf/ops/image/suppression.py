@@ -30,18 +30,18 @@ _BOXES = "boxes: T, scores: T, max_output_size: static int32"
 _THRESHOLDS = "iou_threshold: T_threshold, score_threshold: T_threshold"
 _TYPES: dict[str, Any] = {"T": HALF_OR_SINGLE, "T_threshold": HALF_OR_SINGLE}
 _UNPADDED: dict[str, Any] = {"pad_to_max_output_size": [False]}
-_BLOCK = 96
+_BLOCK = 128
 _FIRST_SORTED = 2048
 
 
-def _best_first(scores: np.ndarray, threshold: np.ndarray) -> Iterator[np.ndarray]:
+def _best_first(scores: np.ndarray, threshold: np.ndarray, size: int) -> Iterator[np.ndarray]:
     """Blocks of candidates in order. Few are usually needed, so the rest are sorted on demand."""
     rest, wanted = np.flatnonzero(scores > threshold), _FIRST_SORTED
     while len(rest):
         keys = -scores[rest].astype(np.float32)
         leading = keys <= (np.partition(keys, wanted)[wanted] if wanted < len(rest) else np.inf)
         order = rest[leading][np.argsort(keys[leading], kind="stable")]
-        yield from (order[start : start + _BLOCK] for start in range(0, len(order), _BLOCK))
+        yield from (order[start : start + size] for start in range(0, len(order), size))
         rest, wanted = rest[~leading], wanted * 16
 
 
@@ -49,7 +49,7 @@ def _keep_greedily(
     scores: np.ndarray, threshold: np.ndarray, limit: int, conflicts: Conflicts
 ) -> np.ndarray:
     kept = np.zeros(0, np.intp)
-    for block in _best_first(scores, threshold):
+    for block in _best_first(scores, threshold, min(max(2 * limit, 48), _BLOCK)):
         if len(kept):
             block = block[~conflicts(block, kept).any(axis=1)]
         # Within a block, each candidate's rivals are the bits of one integer.
@@ -69,8 +69,9 @@ def _limit(count: int, scores: Array, max_output_size: np.ndarray, **thresholds:
     require(scores.shape == (count,), f"scores must have shape [{count}], not {list(scores.shape)}")
     for name, value in {"max_output_size": max_output_size, **thresholds}.items():
         require_rank(value, 0, name)
-    require(max_output_size >= 0, f"max_output_size {max_output_size} is negative")
-    return int(max_output_size)
+    limit = int(max_output_size)
+    require(limit >= 0, f"max_output_size {limit} is negative")
+    return limit
 
 
 def check_iou_threshold(threshold: Array) -> None:
@@ -121,9 +122,13 @@ def suppress_v3(
     iou, floor = iou.astype(boxes.dtype), floor.astype(boxes.dtype)
     limit = _validated_limit(boxes, scores, max_output_size, iou, floor)
 
+    places = extents(boxes) if len(boxes) <= _FIRST_SORTED else None
+
     def conflicts(candidates: np.ndarray, kept: np.ndarray) -> np.ndarray:
-        ours = extents(boxes[candidates])
-        theirs = ours if kept is candidates else extents(boxes[kept])
+        ours, theirs = (
+            extents(boxes[some]) if places is None else places.take(some, 1)
+            for some in (candidates, kept)
+        )
         overlap = intersection_over_union(ours[:, :, None], theirs)
         return overlap.astype(boxes.dtype, copy=False) > iou
 

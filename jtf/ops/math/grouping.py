@@ -12,7 +12,7 @@ Combiner: TypeAlias = Literal["add", "multiply", "max", "min"]
 
 _UFUNCS = {"add": np.add, "multiply": np.multiply, "max": np.maximum, "min": np.minimum}
 _LARGE = 4096
-_SMALLEST_PRODUCT = 16_384
+SMALLEST_PRODUCT = 16_384
 """In elements. Making a SciPy matrix takes as long as NumPy needs to add this many."""
 
 
@@ -39,7 +39,7 @@ def combine_rows(
         (kept,) = np.nonzero((ids >= 0) & (ids < count))
         ids, picks = ids[kept], kept if picks is None else picks[kept]
     width = math.prod(shape[1:])
-    if how == "add" and width > 1 and ids.size * width > _SMALLEST_PRODUCT:
+    if how == "add" and width > 1 and ids.size * width > SMALLEST_PRODUCT:
         return _sparse_product(rows.reshape(-1, width), ids, count, picks).reshape(shape)
     totals = np.empty(count * width, rows.dtype)
     totals[...] = initial

@@ -1,5 +1,6 @@
 """Greedy and beam-search decoding of CTC logits. The lengths of the results depend on the data."""
 
+import bisect
 import heapq
 import itertools
 import math
@@ -12,6 +13,8 @@ from jtf.core.errors import FailedPreconditionError
 from jtf.ops.declare import HOST, TensorShape, no_gradient, op, require
 from jtf.ops.nn.ctc_loss import CTC_TYPES, check_sequences
 from jtf.ops.nn.softmax import log_softmax
+from jtf.ops.ragged.partitions import ranges, row_ids
+from jtf.ops.sparse.coordinates import side_by_side
 
 _NEVER = -math.inf
 _SPARSE_SHAPES = TensorShape([None, 2]), TensorShape([None]), TensorShape([2])
@@ -19,10 +22,9 @@ _SPARSE_SHAPES = TensorShape([None, 2]), TensorShape([None]), TensorShape([2])
 
 def _sparse(values: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, ...]:
     """Rows of these lengths, as indices, values and a dense shape."""
-    rows = np.repeat(np.arange(len(counts)), counts)
-    columns = np.arange(len(rows)) - (np.cumsum(counts) - counts)[rows]
-    parts = np.stack([rows, columns], axis=1), values, [len(counts), counts.max(initial=0)]
-    return tuple(np.asarray(part, np.int64) for part in parts)
+    indices = side_by_side([row_ids(counts, len(values)), ranges(0, counts)])
+    longest = counts.item(counts.argmax()) if len(counts) else 0
+    return indices, values.astype(np.int64, copy=False), np.array([len(counts), longest], np.int64)
 
 
 def _batch_size(logits: Any) -> int | None:
@@ -44,7 +46,7 @@ def ctc_greedy_decoder(
     steps, _, classes = logits.shape
     require(-classes <= blank_index < classes, f"blank_index {blank_index} is not a class")
     best = logits.argmax(axis=2)
-    best_logits = np.take_along_axis(logits, best[..., None], axis=2)[..., 0].T
+    best_logits = logits.take(np.arange(0, logits.size, classes).reshape(best.shape) + best).T
     best, live = best.T, np.arange(steps) < lengths[:, None]
     keep = live & (best != blank_index % classes)
     if merge_repeated:
@@ -110,8 +112,9 @@ class Beam:
         """What a prefix must beat to get in."""
         return self.heap[0][0] if len(self.heap) == self.width else _NEVER
 
-    def advance(self, log_probabilities: np.ndarray) -> None:
-        scores, prefixes = log_probabilities.tolist(), self.ranked()
+    def advance(self, scores: list[float], by_score: list[int], shortfalls: list[float]) -> None:
+        """`by_score` has the labels, best first, and `shortfalls` their negated scores."""
+        prefixes = self.ranked()
         for prefix in prefixes:
             prefix.was_blank, prefix.was_total = prefix.blank, prefix.total
         for prefix in prefixes:
@@ -120,12 +123,10 @@ class Beam:
         rivals: dict[Prefix | None, list[int]] = {}
         for prefix in prefixes:
             rivals.setdefault(prefix.parent, []).append(prefix.last)
-        best = max(scores[:-1], default=_NEVER)
         for prefix in prefixes:
             if (needed := self.bar() - prefix.was_total) < 0:
                 labels = rivals.get(prefix, [])
-                if best > needed:
-                    labels += np.flatnonzero(log_probabilities[:-1] > needed).tolist()
+                labels += by_score[: bisect.bisect_left(shortfalls, -needed)]
                 for label in sorted(set(labels)):
                     self._offer(prefix, label, prefix.leading_to(label) + scores[label])
 
@@ -173,8 +174,10 @@ def ctc_beam_search_decoder(
     paths: list[list[list[int]]] = [[] for _ in range(top_paths)]
     for item, length in enumerate(lengths):
         beam = Beam(beam_width)
-        for step in log_probabilities[:length, item]:
-            beam.advance(step)
+        steps = log_probabilities[:length, item]
+        by_score = np.argsort(-steps[:, :-1])
+        for step in zip(steps, by_score, -np.take_along_axis(steps, by_score, 1)):
+            beam.advance(*map(np.ndarray.tolist, step))
         ranked = beam.ranked()
         require(len(ranked) >= top_paths, f"only {len(ranked)} of {top_paths} paths exist")
         for place, prefix in enumerate(ranked[:top_paths]):

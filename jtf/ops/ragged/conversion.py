@@ -37,11 +37,11 @@ def _ragged_rank(kinds: Sequence[str]) -> int:
 
 def _requested(shape: np.ndarray, rank: int) -> list[int]:
     """The sizes asked for, with -1 for those that the data decides."""
-    sizes = [-1] * rank if shape.ndim == 0 and shape == -1 else shape.tolist()
-    require(
-        shape.ndim <= 1 and np.shape(sizes) == (rank,) and min(sizes) >= -1,
-        f"shape {sizes} does not describe a tensor of rank {rank}",
-    )
+    sizes = shape.tolist()
+    if sizes == -1:
+        return [-1] * rank
+    if shape.shape != (rank,) or min(sizes) < -1:
+        require(False, f"shape {sizes} does not describe a tensor of rank {rank}")
     return sizes
 
 
@@ -74,6 +74,17 @@ def _nested_splits(
         else:
             require(False, f"row_partition_types cannot have {kind} at position {level}")
     return nested
+
+
+def _padded(values: Array, default: Array, splits: Array, lengths: Array, width: int) -> Array:
+    """Rows of which none is cut, in NumPy."""
+    count, element = len(lengths), values.shape[1:]
+    dense = np.empty((count * width, *element), values.dtype)
+    dense[...] = np.broadcast_to(default, element) if default.ndim else default
+    places = (np.arange(count) * width - splits[:-1]).repeat(lengths)
+    places += np.arange(len(places))
+    dense[places] = values[: len(places)]
+    return dense.reshape(count, width, *element)
 
 
 def _dense_shape(
@@ -114,14 +125,19 @@ def ragged_to_dense(
     require(values.ndim and ragged_rank, "a ragged tensor needs rows and at least a vector")
     height, *sizes = _requested(shape, ragged_rank + values.ndim)
     widths = sizes[:ragged_rank]
-    require(
-        all(size in (-1, actual) for size, actual in zip(sizes[ragged_rank:], element)),
-        f"shape {shape.tolist()} does not fit values of shape {list(values.shape)}",
-    )
+    if not all(size in (-1, actual) for size, actual in zip(sizes[ragged_rank:], element)):
+        raise ValueError(
+            f"shape {shape.tolist()} does not fit values of shape {list(values.shape)}"
+        )
     if context().tracing and (-1 in widths or (height < 0 and partitions[0].ndim == 0)):
         raise NotCompilable("the dense shape depends on the lengths of the rows")
     nested = _nested_splits(partitions, row_partition_types, height)
     row_counts = [*(splits.size - 1 for splits in nested), len(values)]
+    if len(nested) == 1 and height in (-1, row_counts[0]) and not context().tracing:
+        lengths = checked_lengths(nested[0], len(values), exact=False)
+        longest = lengths.item(lengths.argmax()) if len(lengths) else 0
+        if widths[0] < 0 or widths[0] >= longest:
+            return _padded(values, default, nested[0], lengths, max(widths[0], longest))
 
     # At each level, the position just past the end stands for an empty row or the default value.
     sources = xp.minimum(xp.arange(row_counts[0] if height < 0 else height), row_counts[0])

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from jtf.ops.common import are_within
 from jtf.ops.declare import Array, check, context, require, xp
 
 
@@ -12,10 +13,12 @@ def checked_lengths(splits: Array, value_count: int, exact: bool = True) -> Arra
     """The rows' lengths, given splits that must cover the values or (unless exact) a prefix."""
     require(splits.ndim == 1 and splits.size, "row splits must be a vector that is not empty")
     lengths, end = splits[1:] - splits[:-1], splits[-1]
+    covers = end == value_count if exact else end <= value_count
+    is_known = not context().tracing
+    if is_known and covers and splits[0] == 0 and are_within(lengths, value_count + 1):
+        return lengths
     check(
-        (splits[0] == 0)
-        & (lengths >= 0).all()
-        & (end == value_count if exact else end <= value_count),
+        (splits[0] == 0) & (lengths >= 0).all() & covers,
         f"row splits must rise from 0 to {value_count}, but run from {{}} to {{}} or fall",
         splits[0],
         end,
@@ -31,7 +34,7 @@ def known_row_count(splits: Any) -> int | None:
 
 def splits_of(lengths: Array, dtype: np.dtype | type = np.int64) -> Array:
     splits = np.zeros(len(lengths) + 1, dtype)
-    np.cumsum(lengths, out=splits[1:])
+    np.add.accumulate(lengths, dtype=splits.dtype, out=splits[1:])
     return splits
 
 

@@ -19,6 +19,7 @@ from jtf.ops.declare import (
     Array,
     DType,
     check,
+    context,
     dt,
     no_gradient,
     op,
@@ -32,6 +33,7 @@ from jtf.ops.random.philox import first_words, stateless_state
 from jtf.ops.random.streams import BLOCKS_PER_OUTPUT, Stream
 
 _CLASSES: dict[str, Any] = {"T": REAL, "output_dtype": INDEX.default(dt.int64)}
+_MOST_SWAPPED_IN_PYTHON = 2048
 
 
 def _sample_count(logits: Array, num_samples: np.ndarray) -> int:
@@ -85,6 +87,11 @@ def permutation(state: Array, size: int) -> Array:
     """
     steps = xp.arange(size, dtype=np.int64)
     targets = steps + first_words(state, size) % (size - steps).astype(np.uint32)
+    if not context().tracing and size <= _MOST_SWAPPED_IN_PYTHON:
+        order = list(range(size))
+        for step, target in enumerate(targets.tolist()):
+            order[step], order[target] = order[target], order[step]
+        return np.fromiter(order, np.int64, size)
     givers = scatter_rows(
         xp.full(size, -1, np.int64), targets, xp.where(targets > steps, steps, -1), "max"
     )

@@ -63,9 +63,11 @@ def _gamma(state: Array, shape: Shape, alphas: Array) -> Array:
     d, nothing = alpha + xp.where(alpha < 1, 2 / 3, -1 / 3), xp.full(alpha.shape, np.nan)
     start = numbers * BLOCKS_PER_OUTPUT, nothing, nothing, nothing
     position, _, uniforms, sample = until_done(attempt, (d,), start, done=alpha == 1)
-    u = _buffered(uniform_pair(state, position), uniforms, position)[0]
-    sample = xp.where(alpha < 1, sample * u ** (1 / alpha), sample)
-    return xp.where(alpha == 1, -xp.log1p(-u), sample).astype(alphas.dtype).reshape(shape)
+    if context().tracing or not (alphas > 1).all():
+        u = _buffered(uniform_pair(state, position), uniforms, position)[0]
+        sample = xp.where(alpha < 1, sample * u ** (1 / alpha), sample)
+        sample = xp.where(alpha == 1, -xp.log1p(-u), sample)
+    return sample.astype(alphas.dtype).reshape(shape)
 
 
 @jax.custom_jvp

@@ -11,6 +11,8 @@ from jtf.ops.declare import Array, context, xp
 Lanes = tuple[Array, ...]
 """Arrays with one row for each output that is being sampled."""
 
+_ROWS_IN_CACHE = 8192
+
 
 def until_done(
     attempt: Callable[..., tuple[Array, Sequence[Array]]],
@@ -28,11 +30,15 @@ def until_done(
     results = tuple(np.array(item) for item in progress)
     rows = np.flatnonzero(~done)
     while rows.size:
-        with np.errstate(all="ignore"):
-            done, latest = attempt(*(item[rows] for item in (*given, *results)))
-        for result, item in zip(results, latest):
-            result[rows] = item
-        rows = rows[~done]
+        unfinished = []
+        for start in range(0, rows.size, _ROWS_IN_CACHE):
+            part = rows[start : start + _ROWS_IN_CACHE]
+            with np.errstate(all="ignore"):
+                done, latest = attempt(*(item.take(part, 0) for item in (*given, *results)))
+            for result, item in zip(results, latest):
+                result[part] = item
+            unfinished.append(part[~done])
+        rows = np.concatenate(unfinished)
     return results
 
 

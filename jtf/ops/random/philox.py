@@ -16,6 +16,7 @@ Words = Sequence[Array]
 """The four words of some blocks, as four uint32 arrays of one shape."""
 
 _MULTIPLIERS = np.uint64(0xD2511F53), np.uint64(0xCD9E8D57)
+_BOTH_MULTIPLIERS = np.array(_MULTIPLIERS)[:, None]
 _KEY_STEPS = np.arange(10, dtype=np.uint32)[:, None] * np.array([0x9E3779B9, 0xBB67AE85], np.uint32)
 _SCRAMBLING_KEY = 0x02461E29_3EC8F720
 _BLOCKS_IN_CACHE = 8192
@@ -36,7 +37,42 @@ def _counter_after(state: Array, offsets: Array) -> tuple[Array, Array]:
 
 def skipped(state: Array, count: Array) -> Array:
     """The state `count` blocks later."""
+    if not context().tracing:
+        low, high, key = state.tolist()
+        carry, low = divmod(low + int(count) % 2**64, 2**64)
+        return np.array([low, (high + carry) % 2**64, key], np.uint64)
     return xp.stack([*_counter_after(state, count), state[2]])
+
+
+def _rounds_on_host(state: np.ndarray, offsets: np.ndarray) -> Words:
+    """Both products of a round at once. Their halves are views, so a round is three calls."""
+    counter = np.empty((2, offsets.size), "<u8")
+    counter[0] = offsets.reshape(-1)
+    counter[0] += state[0]
+    counter[1] = state[1] + (counter[0] < state[0])
+    halves = counter.view("<u4")
+    multiplied, mixed = halves[:, ::2].astype(np.uint64), halves[:, 1::2]
+    products = np.empty((2, 2, offsets.size), "<u8")
+    swapped = products.view("<u4")[:, ::-1]
+    sides = [(products[i], swapped[i, :, ::2], swapped[i, :, 1::2]) for i in range(2)]
+    keys = (state[2:].astype("<u8").view("<u4") + _KEY_STEPS)[..., None]
+    for (product, low, high), key in zip(sides * 5, keys):
+        np.multiply(multiplied, _BOTH_MULTIPLIERS, product)
+        high ^= mixed
+        np.bitwise_xor(high, key, multiplied)
+        mixed = low
+    words = multiplied.astype(np.uint32)
+    return [word.reshape(offsets.shape) for word in (words[0], mixed[0], words[1], mixed[1])]
+
+
+def _one_block(low: int, high: int, key: int) -> list[int]:
+    (b, a), (d, c), (key_high, key_low) = (divmod(n, 2**32) for n in (low, high, key))
+    first, second = map(int, _MULTIPLIERS)
+    for step_low, step_high in _KEY_STEPS.tolist():
+        (high0, low0), (high1, low1) = divmod(a * first, 2**32), divmod(c * second, 2**32)
+        a, c = high1 ^ b ^ (key_low + step_low) % 2**32, high0 ^ d ^ (key_high + step_high) % 2**32
+        b, d = low1, low0
+    return [a, b, c, d]
 
 
 def blocks(state: Array, offsets: Array) -> Words:
@@ -45,6 +81,8 @@ def blocks(state: Array, offsets: Array) -> Words:
         parts = np.array_split(offsets.reshape(-1), math.ceil(offsets.size / _BLOCKS_IN_CACHE))
         columns = zip(*(blocks(state, part) for part in parts))
         return [np.concatenate(column).reshape(offsets.shape) for column in columns]
+    if not context().tracing:
+        return _rounds_on_host(state, offsets)
     low, high = _counter_after(state, offsets)
     a, b, c, d = *_halves(low), *_halves(high)
     for key_low, key_high in xp.stack(_halves(state[2])) + _KEY_STEPS:
@@ -56,7 +94,10 @@ def blocks(state: Array, offsets: Array) -> Words:
 def interleaved(columns: Sequence[Array], count: int) -> Array:
     """The first `count` of the values that blocks gave, in the order of the stream."""
     if not context().tracing:
-        return np.stack(columns, axis=-1).reshape(-1)[:count]
+        table = np.empty((len(columns[0]), len(columns)), columns[0].dtype)
+        for index, column in enumerate(columns):
+            table[:, index] = column
+        return table.reshape(-1)[:count]
     # XLA vectorises selects and shares the rounds between them. A stack is ten times slower.
     table, place = columns[0][:, None], xp.arange(len(columns))
     for index, column in enumerate(columns[1:], start=1):
@@ -82,6 +123,10 @@ def seeded_state(seed: int, seed2: int) -> np.ndarray:
 def stateless_state(seed: Array) -> Array:
     """The state for a stateless op's `seed` input, scrambled so that near seeds are unrelated."""
     require(seed.shape == (2,), f"seed must have shape [2], not {list(seed.shape)}")
+    if not context().tracing:
+        low, high = seed.astype(np.uint64).tolist()
+        a, b, c, d = _one_block(low, high, _SCRAMBLING_KEY)
+        return np.array([0, d << 32 | c, b << 32 | a], np.uint64)
     scrambler = xp.concatenate([seed.astype(np.uint64), np.array([_SCRAMBLING_KEY], np.uint64)])
     a, b, c, d = blocks(scrambler, xp.zeros(1, np.uint64))
     return xp.concatenate([xp.zeros(1, np.uint64), whole(c, d), whole(a, b)])

@@ -28,6 +28,20 @@ def _packed(component: Array, dtype: DType, out_type: DType) -> Any:
     return message.SerializeToString()
 
 
+def _packed_rows(items: Array, splits: Array, dtype: DType) -> Array:
+    """Each run of numbers as a TensorProto. The content is its last field, so runs of one length
+    begin alike."""
+    content, width = items.tobytes(), items[:1].nbytes
+    lengths = (splits[1:] - splits[:-1]).tolist()
+    heads = {}
+    for length in set(lengths):
+        message = _packed(items[:length], dtype, dt.string)
+        heads[length] = message[: len(message) - length * width]
+    bounds = itertools.pairwise((splits * width).tolist())
+    rows = [heads[length] + content[i:j] for length, (i, j) in zip(lengths, bounds)]
+    return np.fromiter(rows, object, len(rows))
+
+
 def _unpacked(item: Any, dtype: DType) -> Array:
     if isinstance(item, bytes):
         return parse_tensor(np.array(item, object), out_type=dtype)
@@ -74,7 +88,14 @@ def serialize_rows(
     require(len(shape) > 1, f"a batch needs rank 2 or more, but has shape {list(shape)}")
     coo.check_bounds(indices, shape)
     coo.check_ascending(coo.order_keys(indices))
-    bounds = itertools.pairwise(indices[:, 0].searchsorted(np.arange(shape[0] + 1)).tolist())
+    splits = indices[:, 0].searchsorted(np.arange(shape[0] + 1))
+    if out_type is dt.string and not values.dtype.hasobject:
+        packed = np.empty((shape[0], 3), object)
+        packed[:, 0] = _packed_rows(indices[:, 1:], splits, dt.int64)
+        packed[:, 1] = _packed_rows(values, splits, T)
+        packed[:, 2] = np.array(_packed(sizes[1:], dt.int64, out_type), object)
+        return packed
+    bounds = itertools.pairwise(splits.tolist())
     return _pack_all([(indices[i:j, 1:], values[i:j], sizes[1:]) for i, j in bounds], T, out_type)
 
 

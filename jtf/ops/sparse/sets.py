@@ -28,6 +28,7 @@ from jtf.ops.sparse import coordinates as coo
 
 _MEMBERS = SIGNED | STRING | types(dt.uint8, dt.uint16)
 _SMALL_TABLE = 1 << 16
+_MANY_PAIRS = 64
 _FIRST, _SECOND = 1, 2
 _KEPT_WHEN_IN = {
     "a-b": [_FIRST],
@@ -163,16 +164,23 @@ def _sequences(indices: Array, values: Array, shape: list[int]) -> tuple[Array, 
 
 def _levenshtein(a: Array, a_lengths: Array, b: Array, b_lengths: Array) -> Array:
     """The distance between each column of `a` and that of `b`, one table row for all at a time."""
-    distances = np.empty(len(a_lengths), np.int32)
+    count = len(a_lengths)
     # Each entry is stored less its column number, which makes insertions a running minimum.
-    table = np.zeros((len(b) + 1, len(a_lengths)), np.int32)
-    for step, items in enumerate(a, 1):
-        table[1:] = np.minimum(table[1:] + 1, table[:-1] - (items == b))
-        table[0] = step
-        np.minimum.accumulate(table, out=table)
-        done = (a_lengths == step).nonzero()[0]
-        distances[done] = table[b_lengths[done], done] + b_lengths[done]
-    return distances
+    table = np.zeros((len(b) + 1, count), np.min_scalar_type(-max(len(a), len(b)) - 2))
+    ends, found = b_lengths * count + np.arange(count), np.empty((len(a), count), table.dtype)
+    # `accumulate` is not vectorised. For many pairs, doubling steps take less time.
+    shifts = [2**n for n in range(len(b).bit_length())] if count >= _MANY_PAIRS else []
+    spans = [(table[shift:], table[:-shift]) for shift in shifts]
+    later, earlier = table[1:], table[:-1]
+    for step, items in enumerate(a):
+        np.minimum(later + 1, earlier - (items == b), out=later)
+        table[0] = step + 1
+        for after, before in spans:
+            after[...] = np.minimum(after, before)
+        if not spans:
+            np.minimum.accumulate(table, out=table)
+        table.take(ends, out=found[step], mode="clip")
+    return found[a_lengths - 1, np.arange(count)] + b_lengths
 
 
 def _distance_shape(*facts: Any) -> TensorShape:

@@ -28,6 +28,7 @@ from jtf.ops.declare import (
     require,
     xp,
 )
+from jtf.ops.math.grouping import SMALLEST_PRODUCT, combine_rows
 from jtf.ops.sparse import coordinates as coo
 
 
@@ -83,7 +84,7 @@ def sparse_dense_matmul(
 ) -> Array:
     coo.require_sparse(indices, values, sizes)
     require_rank(dense, 2, "b")
-    require(len(sizes) == 2, f"the sparse tensor must be a matrix, but has shape {sizes.tolist()}")
+    require(len(sizes) == 2, f"the sparse tensor must be a matrix, but has rank {len(sizes)}")
     shape, dtype = shape_from(sizes, "a_shape"), dense.dtype
     if adjoint_a:
         indices, values, shape = indices[:, ::-1], _conjugate(values), shape[::-1]
@@ -100,6 +101,9 @@ def sparse_dense_matmul(
         product = xp.zeros((shape[0], dense.shape[1]), dense.dtype)
         terms = values[:, None] * coo.take(dense, columns)
         return coo.scatter(product, rows, terms, "add").astype(dtype)
+    if values.size * dense.shape[1] <= SMALLEST_PRODUCT:
+        terms = dense.take(columns, 0) * values[:, None]
+        return combine_rows("add", terms, rows, shape[0], 0, checked=True).astype(dtype, copy=False)
     from scipy.sparse import coo_matrix
 
     return (coo_matrix((values, (rows, columns)), shape) @ dense).astype(dtype, copy=False)
