@@ -8,8 +8,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from jtf.ops.cpu.convolution import shifted
 from jtf.ops.cpu.fusion import written_out
+from jtf.ops.cpu.taps import shifted
 from jtf.ops.cpu.tuning import tune
 from jtf.ops.declare import FLOAT, Array
 from jtf.ops.nn.pooler import PLAIN, Pooler, first_taps, smallest_finite

@@ -6,7 +6,7 @@ import pytest
 
 import jtf as tf
 from jtf.compile.settings import exact_jax
-from jtf.ops.cpu import convolution, pooling
+from jtf.ops.cpu import convolution_gradients, pooling
 from jtf.ops.nn import convolver, pooler
 from jtf.ops.nn.windows import Geometry
 from tests.harness import assert_same, normal
@@ -32,6 +32,8 @@ CONVOLUTIONS = {
     "depthwise": ((2, 8, 9, 6), (3, 3, 1, 6), geometry(groups=6)),
     "depthwise multiplied": ((2, 8, 9, 3), (3, 2, 1, 6), geometry(2, (0, 1), groups=3)),
     "grouped": ((2, 6, 7, 6), (3, 3, 2, 9), geometry(groups=3)),
+    "square groups": ((2, 6, 7, 12), (3, 2, 4, 12), geometry(2, (1, 0), groups=3)),
+    "growing": ((1, 15, 16, 5), (2, 2, 5, 20), geometry(1, (1, 2))),
     "wide groups": ((2, 6, 7, 32), (3, 2, 16, 6), geometry(2, groups=2)),
     "depthwise, wide": ((2, 9, 11, 16), (4, 5, 1, 16), geometry(1, (2, 2), groups=16)),
     "odd channels": ((1, 30, 31, 3), (5, 5, 3, 24), geometry(2, (1, 2))),
@@ -58,7 +60,8 @@ def test_convolution(x_shape, w_shape, moves):
         ]
 
     assert_same(
-        results(with_(convolution.TUNED), x, w, dy), results(with_(convolver.PLAIN), x, w, dy)
+        results(with_(convolution_gradients.TUNED), x, w, dy),
+        results(with_(convolver.PLAIN), x, w, dy),
     )
 
 
