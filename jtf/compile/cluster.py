@@ -3,7 +3,8 @@
 import threading
 from collections import Counter
 from collections.abc import Callable, Collection, Hashable, Sequence
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
+from functools import partial
 from typing import Any
 
 import jax
@@ -14,7 +15,7 @@ from jtf.compile.checks import Report
 from jtf.compile.executable import Executable, Outcome, Trace, cell_signature, is_numeric
 from jtf.compile.regions import Region
 from jtf.compile.support import effects_of
-from jtf.compile.tiling.tiles import Tiler
+from jtf.compile.tiling.tiles import TiledRun, Tiler
 from jtf.core.collector import collector_paused
 from jtf.core.context import NotCompilable
 from jtf.core.errors import OpError, ResourceExhaustedError
@@ -123,23 +124,34 @@ class Cluster:
         executable = self._by_key.get(key)
         while executable is None or (weights := executable.weights()) is None:
             found = self._build(key, inputs, known, careful=False)
+            if isinstance(found, TiledRun):
+                return partial(self._in_tiles, found, key, known)
             if not isinstance(found, Executable):
                 return found
             executable = _remember(self._by_key, key, found)
             if not (self._writes or any(known)) and all(map(is_numeric, inputs)):
                 _remember(self._by_shapes, key, executable)
-        args = jax.tree.leaves([x for x, is_known in zip(inputs, known) if not is_known])
-        outcome = executable.outcome(executable.launch(args, weights))
+        outcome = executable.outcome(executable.launch(_unknown(inputs, known), weights))
         if outcome.failure is not None and outcome.failure.item():
-            return self._fail(key, inputs, known, args)
+            return self._fail(key, inputs, known)
         return _committed(executable, outcome)
 
-    def _fail(self, key: Hashable, inputs: Sequence[Any], known: Sequence[bool], args: Any) -> Any:
+    def _in_tiles(
+        self, run: TiledRun, key: Hashable, known: Sequence[bool], inputs: Sequence[Any]
+    ) -> list[Any]:
+        with suppress(OpError):
+            return run(inputs)
+        # The error must be the whole batch's first, and give the caller's shapes.
+        result = self._fail(key, inputs, known)
+        return result(inputs) if callable(result) else result
+
+    def _fail(self, key: Hashable, inputs: Sequence[Any], known: Sequence[bool]) -> Any:
         """Runs again carefully, to raise the check that failed or to do without a shortcut."""
         executable = self._build(key, inputs, known, careful=True)
         if not isinstance(executable, Executable):
             return executable
-        outcome = executable.outcome(executable.launch(args, executable.weights() or ()))
+        results = executable.launch(_unknown(inputs, known), executable.weights() or ())
+        outcome = executable.outcome(results)
         outputs = _committed(executable, outcome)
         assert isinstance(executable.checks, Report)
         if error := executable.checks.error(outcome.failure):
@@ -176,6 +188,10 @@ class Cluster:
             # What comes before the faulty node must still happen, and may fail first.
             built = self._fallback(None)
         return _remember(self._built, key, built)
+
+
+def _unknown(inputs: Sequence[Any], known: Sequence[bool]) -> list[Any]:
+    return jax.tree.leaves([x for x, is_known in zip(inputs, known) if not is_known])
 
 
 def _key(value: Any, is_known: bool) -> Hashable:

@@ -74,8 +74,8 @@ def test_only_independent_rows_are_tiled(name, tiled):
 
 def test_a_check_fails_in_any_tile(tiled):
     look_up = tf.function(lambda ids: tf.gather(TABLE, ids) + 1)
-    with pytest.raises(tf.errors.InvalidArgumentError, match="9"):
-        look_up(i32([0, 1, 2, 3, 4, 9, 0]))
+    with pytest.raises(tf.errors.InvalidArgumentError, match=r"(?s) 9 .*int32\[7\]"):
+        look_up(i32([0, 1, 2, 3, 4, 9, 8]))
     assert tiled == [7]
 
 

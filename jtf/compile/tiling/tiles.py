@@ -1,7 +1,7 @@
 """Runs a batch of any size in tiles, once its rows are proven independent."""
 
 from collections.abc import Hashable, Sequence
-from functools import partial
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -93,6 +93,16 @@ class Tiling:
         ]
 
 
+@dataclass(frozen=True)
+class TiledRun:
+    tiling: Tiling
+    launch: Runner
+    rows: int
+
+    def __call__(self, inputs: Sequence[Any]) -> list[Any]:
+        return self.tiling.run(self.launch, self.rows, inputs)
+
+
 class Tiler:
     """Remembers, for each kind of input to a cluster, whether and how it can be tiled."""
 
@@ -126,6 +136,4 @@ class Tiler:
         tiling = self.tilings.get(key)
         if not tiling or tiling.leaves_whole(rows):
             return None
-        return partial(
-            tiling.run, self._one_core if tiling.fills_every_core(rows) else launch, rows
-        )
+        return TiledRun(tiling, self._one_core if tiling.fills_every_core(rows) else launch, rows)

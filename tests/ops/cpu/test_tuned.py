@@ -1,5 +1,7 @@
 """Each tuned lowering against the plain one."""
 
+from dataclasses import replace
+
 import jax
 import numpy as np
 import pytest
@@ -42,6 +44,34 @@ CONVOLUTIONS = {
 }
 
 
+def random_window(rng, rank, dilates):
+    """An input's spatial sizes, a window that fits, and how it moves."""
+    window = rng.choice([1, 2, 3, 3, 5], rank)
+    strides, dilations = np.ones((2, rank), int)
+    if rng.random() < 0.5:
+        (dilations if dilates and rng.random() < 0.4 else strides)[:] = rng.integers(1, 4, rank)
+    padding = tuple(tuple(rng.integers(0, width, 2).tolist()) for width in window)
+    sizes = (window - 1) * dilations + rng.integers(1, 22 if rank == 2 else 5, rank)
+    moves = Geometry(tuple(strides.tolist()), tuple(dilations.tolist()), padding)
+    return sizes.tolist(), tuple(window.tolist()), moves
+
+
+def random_convolution(seed):
+    rng = np.random.default_rng(seed)
+    sizes, window, moves = random_window(rng, rng.choice([2, 2, 2, 3]), dilates=True)
+    groups, channels = rng.choice([1, 1, 2, 5]).item(), rng.choice([1, 3, 4, 8, 16, 17]).item()
+    filters = rng.choice([channels, channels, 2, 16, 24]).item() * groups
+    return (
+        (2, *sizes, channels * groups),
+        (*window, channels, filters),
+        replace(moves, groups=groups),
+    )
+
+
+SEEDS = range(12)
+CONVOLUTIONS |= {f"random {seed}": random_convolution(seed) for seed in SEEDS}
+
+
 def results(function, *args):
     with exact_jax():
         return list(map(np.asarray, jax.jit(function)(*args)))
@@ -80,6 +110,7 @@ def test_winograd_is_accurate_and_keeps_infinities_in_place(size, padding, spoil
     [
         ((2, 2), geometry(2, (0, 0))),
         ((3, 3), geometry(2)),
+        *(random_window(np.random.default_rng(seed), 2, dilates=False)[1:] for seed in SEEDS),
         ((2, 1), geometry(3, (0, 0))),
         ((5, 6), geometry(1, (2, 3))),
         ((7, 4), geometry(3, (3, 1))),
