@@ -4,7 +4,7 @@
 
 The folder keeps the corpus between runs. An input that raises anything but a class from
 `jtf.errors`, or takes too long, is written to its `findings` folder with the traceback, once for
-each line that fails. Fix the cause, and copy the input to tests/fuzzing/findings/TARGET.
+each line that fails. Fix the cause, and gzip the input into tests/fuzzing/findings/TARGET.
 """
 
 import argparse

@@ -12,6 +12,7 @@ import jtf
 
 FOLDER = Path(__file__).parent / "fixtures" / "jtf"
 X = np.float32([[1, 0], [1, 1]])
+RECORDS = [b"first", b"", b"\0\xff"]
 
 
 class Everything(jtf.Module):
@@ -80,6 +81,25 @@ def save_everything(folder):
         signatures = {"serving_default": model.serve} | {n: getattr(model, n) for n in names}
         jtf.saved_model.save(model, folder / "model", signatures)
         jtf.train.Checkpoint(model=model).save(folder / "checkpoints" / "ckpt")
+    save_other_files(folder)
+
+
+def save_other_files(folder):
+    """A manager's checkpoints, a TF1 Saver's, and records."""
+    root = jtf.train.Checkpoint(step=jtf.Variable(0))
+    manager = jtf.train.CheckpointManager(root, folder / "managed", max_to_keep=2)
+    for _ in range(3):
+        root.step.assign_add(10)
+        manager.save()
+    v1 = jtf.compat.v1
+    with v1.Graph().as_default(), v1.Session() as session:
+        jtf.multiply(v1.placeholder("float32", name="x"), v1.Variable(3.0, name="w"), name="y")
+        session.run(v1.global_variables_initializer())
+        v1.train.Saver(save_relative_paths=True).save(session, str(folder / "saver" / "model"))
+    for compression in ("", "GZIP"):
+        with jtf.io.TFRecordWriter(str(folder / f"records{compression}"), compression) as writer:
+            for record in RECORDS:
+                writer.write(record)
 
 
 def plain(tf, nest):
@@ -109,6 +129,21 @@ def check_objects(tf, folder):
     assert plain(tf, [model.w, model.extras["total"]]) == [[[1, 2], [3, 4]], 0]
 
 
+def check_other_files(tf, folder):
+    root = tf.train.Checkpoint(step=tf.Variable(0))
+    manager = tf.train.CheckpointManager(root, str(folder / "managed"), max_to_keep=2)
+    manager.restore_or_initialize()
+    assert (int(root.step), Path(manager.latest_checkpoint).name) == (30, "ckpt-3")
+    v1 = tf.compat.v1
+    with v1.Graph().as_default(), v1.Session() as session:
+        prefix = tf.train.latest_checkpoint(str(folder / "saver"))
+        v1.train.import_meta_graph(f"{prefix}.meta").restore(session, prefix)
+        assert session.run("y:0", {"x:0": 2}) == 6
+    for compression in ("", "GZIP"):
+        records = tf.data.TFRecordDataset(str(folder / f"records{compression}"), compression)
+        assert list(records.as_numpy_iterator()) == RECORDS
+
+
 def check_signatures(call):
     """`call(signature, **inputs)` runs the graph as a server would, and gives plain values."""
     assert call("train", x=X, rate=np.float32(0.5))["output_0"] == 71
@@ -118,4 +153,5 @@ def check_signatures(call):
 
 
 if __name__ == "__main__":
+    (FOLDER / jtf.__version__).mkdir()  # A version's files are never written again.
     save_everything(FOLDER / jtf.__version__)

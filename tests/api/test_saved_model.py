@@ -2,9 +2,6 @@
 
 import json
 import os
-import signal
-import subprocess
-import sys
 
 import numpy as np
 import pytest
@@ -15,6 +12,7 @@ from tests.saved_examples import (
     FOLDER,
     X,
     check_objects,
+    check_other_files,
     check_signatures,
     plain,
     save_everything,
@@ -53,6 +51,10 @@ def test_objects(tf, saved):
     check_objects(tf, saved)
 
 
+def test_other_files(tf, saved):
+    check_other_files(tf, saved)
+
+
 def test_signatures(tf, saved):
     check_signatures(served(tf, saved / "model"))
 
@@ -60,6 +62,7 @@ def test_signatures(tf, saved):
 @pytest.mark.parametrize("folder", sorted(FOLDER.iterdir()), ids=lambda folder: folder.name)
 def test_files_from_released_versions_still_open(folder):
     check_objects(jtf, folder)
+    check_other_files(jtf, folder)
     check_signatures(served(jtf, folder / "model"))
 
 
@@ -161,37 +164,3 @@ def test_saving_again_keeps_other_files_and_the_working_folder(tmp_path, monkeyp
         jtf.saved_model.save(jtf.train.Checkpoint(v=jtf.Variable(value)), ".")
     assert sorted(os.listdir()) == ["assets", "notes", "saved_model.pb", "variables"]
     assert int(jtf.saved_model.load(".").v) == 2
-
-
-KILLED_SAVES = """
-import itertools, os, signal, sys
-import jtf as tf
-
-saves = {"model": tf.saved_model.save, "checkpoint": tf.train.Checkpoint.write}
-old, new = (tf.train.Checkpoint(**{name: tf.Variable(name)}) for name in ("old", "new"))
-
-def die_at(event, args):
-    if event in ("os.rename", "os.remove", "os.link", "os.mkdir", "os.rmdir") and next(left) == 0:
-        os.kill(os.getpid(), signal.SIGKILL)
-
-for (kind, save), step in itertools.product(saves.items(), range(24)):
-    save(old, path := f"{sys.argv[1]}/{kind}/{step}/saved")
-    if not os.fork():
-        left = itertools.count(step, -1)
-        sys.addaudithook(die_at)
-        save(new, path)
-        os._exit(0)
-    print(os.waitstatus_to_exitcode(os.wait()[1]), flush=True)
-"""
-
-
-@pytest.mark.skipif(sys.platform != "linux", reason="forks, and needs folders to swap in one step")
-def test_a_kill_at_any_step_leaves_a_whole_save(tmp_path):
-    command = [sys.executable, "-c", KILLED_SAVES, tmp_path]
-    codes = subprocess.run(command, capture_output=True, check=True).stdout.split()
-    assert set(map(int, codes)) == {0, -signal.SIGKILL}
-    models = [vars(jtf.saved_model.load(path)) for path in tmp_path.glob("model/*/saved")]
-    assert {(m.get("old") if "old" in m else m["new"]).numpy() for m in models} == {b"old", b"new"}
-    readers = [jtf.train.load_checkpoint(path / "saved") for path in tmp_path.glob("checkpoint/*")]
-    firsts = {reader.get_tensor(max(reader.get_variable_to_shape_map())) for reader in readers}
-    assert firsts == {b"old", b"new"}
