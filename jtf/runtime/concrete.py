@@ -102,7 +102,10 @@ class ConcreteFunction:
         """Arguments that hold no tensors may be left out."""
         traced_args, traced_kwargs = self.structured_input_signature
         traced = self._signature.bind(*traced_args, **traced_kwargs)
-        given = self._signature.bind_partial(*args, **kwargs)
+        try:
+            given = self._signature.bind_partial(*args, **kwargs)
+        except TypeError as error:
+            raise self._refusal(f"{error}; it takes {self._signature}") from None
         for name, value in traced.arguments.items():
             if not any(map(arguments.is_traced, nest.flatten(value))):
                 given.arguments.setdefault(name, value)
