@@ -1,4 +1,4 @@
-import random
+import tracemalloc
 
 import ml_dtypes
 import numpy as np
@@ -11,9 +11,8 @@ from jtf.formats.checkpoints import snappy
 from jtf.formats.checkpoints.reader import open_checkpoint
 from jtf.formats.checkpoints.slices import Part
 from jtf.formats.checkpoints.state import find_checkpoint
-from jtf.formats.checkpoints.table import read_table, write_table
 from jtf.formats.checkpoints.writer import Saved, merge_checkpoints, write_checkpoint
-from tests.model_files import EMBEDDING, FIXTURES, copy_of
+from tests.model_files import EMBEDDING, FIXTURES
 
 VALUES = {
     "float": np.float32([[1.5, -2], [3, np.inf]]),
@@ -102,30 +101,29 @@ def test_notices_damage(tmp_path, suffix, damage, message):
         open_checkpoint(tmp_path / "c").read("x")
 
 
-@pytest.mark.parametrize(
-    ("folder", "file"),
-    [
-        ("meta_graph", "model-7.index"),
-        ("object_checkpoint", "ckpt-1.index"),
-        ("old_checkpoint", "model-7-00000-of-00002"),
-    ],
-)
-def test_mutated_entries_raise_only_our_errors(tmp_path, folder, file):
-    """The mutations are made under the checksums, so that they reach the parsers."""
-    path, generator = copy_of(folder, tmp_path) / file, random.Random(0)
-    table, refused = read_table(path.read_bytes()), 0
-    for _ in range(150):
-        key = generator.choice(sorted(table))
-        value = bytearray(table[key])
-        value[generator.randrange(len(value))] = generator.randrange(256)
-        path.write_bytes(write_table(table | {key: bytes(value)}))
-        try:
-            checkpoint = open_checkpoint(find_checkpoint(path.parent))
-            for name in checkpoint.tensors:
-                checkpoint.read(name)
-        except errors.OpError:
-            refused += 1
-    assert refused > 50
+def write_rows(prefix, total, starts, rows):
+    parts = [Part((total, 1024), ((start, rows), (0, 1024))) for start in starts]
+    values = [np.full((rows, 1024), start, np.float32) for start in starts]
+    write_checkpoint(prefix, [Saved("v", *pair) for pair in zip(values, [None] * total, parts)])
+
+
+def test_parts_are_joined_in_little_more_than_their_size(tmp_path):
+    write_rows(tmp_path / "c", 4096, range(0, 4096, 512), 512)
+    tracemalloc.start()
+    try:
+        value = open_checkpoint(tmp_path / "c").read("v")
+        _, peak = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+    assert peak < 1.2 * value.nbytes
+    assert value[:, -1].tolist() == [row - row % 512 for row in range(4096)]
+
+
+@pytest.mark.parametrize("starts", [[0], [0, 1, 2], [1, 2, 3]])
+def test_parts_that_leave_a_gap_are_noticed_even_if_they_overlap(tmp_path, starts):
+    write_rows(tmp_path / "c", 6, starts, 3)
+    with pytest.raises(errors.InvalidArgumentError, match="only some parts"):
+        open_checkpoint(tmp_path / "c").read("v")
 
 
 def test_a_shard_may_not_link_outside_the_folder(tmp_path):

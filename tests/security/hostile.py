@@ -79,6 +79,17 @@ def huge_list_of_outputs(folder):
     run(folder, proto.GraphDef(node=[constant("x", [1]), unpack]))
 
 
+@case
+def many_outputs_within_the_limit(folder):
+    """A cost in the square of their number would pass the cap on time."""
+    unpack = proto.NodeDef(
+        name="y", op="Unpack", input=["x"], attr={**FLOAT, "num": {"i": 1 << 16}}
+    )
+    graph = proto.GraphDef(node=[constant("x", [1 << 16]), unpack])
+    (folder / "graph.pb").write_bytes(graph.SerializeToString())
+    return len(jtf.load(folder).default_signature.outputs)
+
+
 def graph_of_functions(*bodies):
     """y = f0(x). Each body is a chain of `Neg`, `If THEN ELSE` and names of functions."""
     graph = proto.GraphDef()

@@ -14,7 +14,12 @@ pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="forks, and swap
 
 @pytest.fixture(scope="module")
 def root(tmp_path_factory):
-    command = [sys.executable, "-m", "tests.security.killed_saves", tmp_path_factory.mktemp("kills")]
+    command = [
+        sys.executable,
+        "-m",
+        "tests.security.killed_saves",
+        tmp_path_factory.mktemp("kills"),
+    ]
     subprocess.run(command, check=True, cwd=Path(__file__).parents[2], timeout=600)
     return command[-1]
 

@@ -26,6 +26,7 @@ from jtf.formats.checkpoints.layout import (
 from jtf.formats.checkpoints.slices import Part
 from jtf.formats.checkpoints.table import read_table
 from jtf.formats.files import file_errors, opened, read_model_file, refuse_lfs_pointer
+from jtf.formats.foreign import refuse_foreign
 from jtf.formats.tensors import (
     aligned_empty,
     decode_dtype,
@@ -108,6 +109,7 @@ def _table_at(path: Path) -> dict[bytes, bytes]:
     try:
         return read_table(data)
     except DataLossError as error:
+        refuse_foreign(path, data)
         raise damaged(f"cannot read {path}: {error.cause}") from None
 
 
@@ -141,7 +143,9 @@ class Bundle(Checkpoint):
     def shard(self, number: int) -> Path:
         if number not in self._shards:
             name = shard_path(self.prefix, number, self.header.num_shards)
-            self._shards[number] = self.files.readable(name)
+            with opened(path := self.files.readable(name)) as file:
+                refuse_lfs_pointer(path, file.peek())
+            self._shards[number] = path
         return self._shards[number]
 
     def _require_part(self, name: str, part: Part) -> Any:
@@ -156,8 +160,6 @@ class Bundle(Checkpoint):
         with file_errors(path):
             is_whole = 0 <= entry.offset <= path.stat().st_size - entry.size
         if not is_whole:
-            with opened(path) as file:
-                refuse_lfs_pointer(path, file.peek())
             raise damaged(f"{path} is cut short: it does not reach '{name}'")
         return entry
 

@@ -129,6 +129,8 @@ class Builder(ABC):
             return value
         if not registry.is_registered(source.op):
             return value
+        if not any(arg.is_ref for arg in registry.definition(source.op).outputs):
+            return value
         arg = output_args(source.op, source.attrs)[value.port]
         if not arg.is_ref:
             return value

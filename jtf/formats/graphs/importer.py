@@ -40,6 +40,7 @@ class Importer:
         self.table = NodeTable(graph_def.node)
         self.library = Library(graph_def, store, whole)
         self._decoded: dict[str, tuple[str, Attrs]] = {}
+        self._dtypes: dict[str, list[DType]] = {}
 
     def function(
         self,
@@ -108,7 +109,9 @@ class Importer:
         op, attrs = self.op_and_attrs(node_def)
         if not registry.is_registered(op):
             return self._dtype_for_consumers(name, port) or _guess_dtype(node_def, port)
-        dtypes = _value_dtypes(registry.definition(op).outputs, attrs)
+        if name not in self._dtypes:
+            self._dtypes[name] = _value_dtypes(registry.definition(op).outputs, attrs)
+        dtypes = self._dtypes[name]
         if port >= len(dtypes):
             raise NotFoundError.because(
                 f"there is no tensor '{tensor}': op {op} has {len(dtypes)} output(s)",

@@ -29,7 +29,7 @@ from jtf.formats.wire import reading
 OUTPUT_NAMES = "_output_names"
 """On a node in a function whose op is not registered: how the file names each of its ports."""
 
-MAX_LIST_LENGTH = 1 << 20
+MAX_LIST_LENGTH = 1 << 17
 
 _LAST_PRODUCER_WITHOUT_SCALAR_PLACEHOLDERS = 21
 _LASTING_EFFECTS = Effect.WRITE | Effect.IO | Effect.ASSERT
@@ -240,6 +240,7 @@ class _BodyBuilder(Builder):
         self.function = function
         self.origin = f"in function '{function.name}'"
         self.scope = f"{function.name}/"
+        self._outputs: dict[str, dict[str, list[Value]]] = {}
         self.arguments: Mapping[str, list[Value]] = {
             arg.name: [argument(arg.name, dtype) for dtype in function.arg_dtypes(arg)]
             for arg in function.definition.signature.input_arg
@@ -318,9 +319,11 @@ class _BodyBuilder(Builder):
                 known.append(rest)
             return [Value(node, known.index(rest))]
         arg_name, _, index = rest.partition(":")
-        names = output_names(node)
-        outputs = [value for value, each in zip(node.outputs, names) if each == arg_name]
-        return self._select(outputs, index, edge)
+        if name not in self._outputs:
+            self._outputs[name] = {}
+            for value, each in zip(node.outputs, output_names(node)):
+                self._outputs[name].setdefault(each, []).append(value)
+        return self._select(self._outputs[name].get(arg_name, []), index, edge)
 
     def _select(self, values: list[Value], index: str, edge: str) -> list[Value]:
         """One of an argument's tensors, or with no index all of them."""

@@ -14,7 +14,12 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from jtf.core.errors import PermissionDeniedError, ResourceExhaustedError, UnimplementedError
+from jtf.core.errors import (
+    DataLossError,
+    PermissionDeniedError,
+    ResourceExhaustedError,
+    UnimplementedError,
+)
 from jtf.formats.files import file_errors
 from jtf.formats.wire import MISREADINGS, damaged
 
@@ -66,7 +71,10 @@ def unpack(archive: Path, head: bytes, folder: Path) -> None:
             with file_errors(archive):
                 raise
         reason = str(error).partition("\n")[0]
-        raise damaged(f"cannot unpack {archive}: {reason}") from None
+        raise DataLossError.because(
+            f"cannot unpack {archive}: {reason}",
+            "download it again; or if it is a single compressed file, decompress it",
+        ) from None
 
 
 def _too_much(limit: str) -> ResourceExhaustedError:

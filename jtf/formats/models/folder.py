@@ -10,9 +10,9 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from jtf.formats.files import duplicate, file_errors
-from jtf.formats.models.locate import SAVED_MODEL_FILES
+from jtf.formats.models.locate import NOTE_FILES, SAVED_MODEL_FILES
 
-_OWN_ENTRIES = (*SAVED_MODEL_FILES, "variables", "assets", "fingerprint.pb", "keras_metadata.pb")
+_OWN_ENTRIES = (*SAVED_MODEL_FILES, *NOTE_FILES, "variables", "assets")
 _CURRENT_FOLDER, _EXCHANGE = -100, 2
 
 

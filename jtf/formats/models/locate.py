@@ -15,29 +15,13 @@ from jtf.core.errors import (
 from jtf.core.resources import FileAccess
 from jtf.formats.checkpoints.state import STATE_FILE, checkpoint_prefix, find_checkpoint
 from jtf.formats.files import file_errors, opened
+from jtf.formats.foreign import FOREIGN, refuse_foreign
 from jtf.formats.models.archives import is_archive, unpack
 
 SAVED_MODEL_FILES = ("saved_model.pb", "saved_model.pbtxt")
+NOTE_FILES = ("fingerprint.pb", "keras_metadata.pb")
+"""Files of a SavedModel that hold no graph."""
 _MAX_DEPTH = 8
-
-_KERAS = (
-    "a Keras model",
-    "run it on Keras's JAX back end, or write a SavedModel with `model.export(folder)`",
-)
-_TFLITE = ("a TensorFlow Lite model", "run it with LiteRT, or load the SavedModel it came from")
-_ONNX = ("an ONNX model", "run it with ONNX Runtime, or load the SavedModel it came from")
-_PYTORCH = ("a PyTorch model", "run it with PyTorch")
-_WEIGHTS = ("a file of weights without a graph", "load the model's SavedModel instead")
-_FOREIGN = {
-    ".h5": _KERAS,
-    ".hdf5": _KERAS,
-    ".keras": _KERAS,
-    ".tflite": _TFLITE,
-    ".onnx": _ONNX,
-    ".pt": _PYTORCH,
-    ".pth": _PYTORCH,
-    ".safetensors": _WEIGHTS,
-}
 
 
 @dataclass(frozen=True)
@@ -84,12 +68,13 @@ class ModelFiles(FileAccess):
 
 
 def locate(path: str | bytes | os.PathLike[str], trusted: bool = False) -> Location:
-    text = os.fsdecode(path)
+    text = os.fsdecode(path).removeprefix("file://")
     if "://" in text:
         raise UnimplementedError.because(
             f"{text} is not a local path, and jtf downloads nothing", "download the model first"
         )
-    start = Path(text).expanduser().absolute()
+    start = Path(os.path.expanduser(text)).absolute()
+    start = start.parent if start.name in NOTE_FILES else start
     with file_errors(start):
         return _locate(start, ModelFiles(start) if start.is_dir() and not trusted else FileAccess())
 
@@ -108,7 +93,7 @@ def _locate(path: Path, files: FileAccess, may_unpack: bool = True) -> Location:
         raise _nothing_at(path)
     with opened(path) as file:
         head = file.read(512)
-    _refuse_foreign(path, head)
+    refuse_foreign(path, head)
     if not (may_unpack and is_archive(head)):
         return Location(path)
     unpacked = TemporaryDirectory(prefix="jtf-")
@@ -141,12 +126,16 @@ def _best_entry(folder: Path) -> Path:
         return max(versions, key=lambda path: int(path.name))
 
     def having(*suffixes: str) -> list[Path]:
-        return [path for path in entries.values() if path.suffix in suffixes]
+        return [
+            path
+            for path in entries.values()
+            if path.suffix in suffixes and path.name not in NOTE_FILES
+        ]
 
     if STATE_FILE in entries and len(having(".meta")) > 1:
         return Path(f"{find_checkpoint(folder)}.meta")
     saved_models = [f for f in folders if any((f / name).exists() for name in SAVED_MODEL_FILES)]
-    groups = (saved_models, having(".meta"), having(".pb"), having(".pbtxt"), having(*_FOREIGN))
+    groups = (saved_models, having(".meta"), having(".pb"), having(".pbtxt"), having(*FOREIGN))
     for candidates in (*groups, having(".index"), folders):
         if len(candidates) == 1:
             return candidates[0]
@@ -159,15 +148,3 @@ def _best_entry(folder: Path) -> Path:
         f"{folder} holds no saved_model.pb, .pb, .pbtxt or .meta file",
         "give the folder that holds saved_model.pb, or the graph's file",
     )
-
-
-def _refuse_foreign(path: Path, head: bytes) -> None:
-    found = _FOREIGN.get(path.suffix.lower())
-    if head.startswith(b"\x89HDF"):
-        found = _KERAS
-    elif head[4:8] == b"TFL3":
-        found = _TFLITE
-    if found:
-        raise InvalidArgumentError.because(
-            f"{path} is {found[0]} ({path.suffix}), not a TensorFlow SavedModel or graph", found[1]
-        )

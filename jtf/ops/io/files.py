@@ -6,7 +6,7 @@ import os
 from jtf.core.errors import UnimplementedError
 from jtf.core.graph import Attrs
 from jtf.core.resources import FileAccess, ResourceStore
-from jtf.formats.files import file_errors, opened
+from jtf.formats.files import file_errors, opened, refuse_lfs_pointer
 from jtf.ops.declare import HOST, Array, Effect, no_gradient, op, require
 from jtf.ops.strings.common import VECTOR, items, scalar, scalar_shape, strings
 
@@ -28,7 +28,11 @@ def local_path(name: str | bytes | os.PathLike[str]) -> str:
 def read_bytes(access: FileAccess, name: bytes) -> bytes:
     path = access.readable(local_path(name))
     with opened(path) as file:
-        return file.read()
+        content = file.read()
+    if access.folder is not None:
+        # It would pass for a model's vocabulary of three words.
+        refuse_lfs_pointer(path, content)
+    return content
 
 
 def matches(access: FileAccess, pattern: str | bytes | os.PathLike[str]) -> list[str]:

@@ -91,15 +91,24 @@ def test_malformed_graphs(tmp_path, nodes, message):
         jtf.load(write_graph(tmp_path, *nodes), outputs=["y"])
 
 
-def test_a_long_chain_loads_without_recursion(tmp_path):
+def test_a_long_chain_loads_and_runs_without_recursion(tmp_path):
+    """Most links are identities, since XLA takes half a minute to compile 100,000 sums."""
     graph = proto.GraphDef()
     graph.node.add(name="n0", op="Placeholder", attr={"dtype": {"type": proto.DT_FLOAT}})
-    for index in range(1, 100_000):
-        added = graph.node.add(name=f"n{index}", op="Neg", input=[f"n{index - 1}"])
+    for index in range(1, 100_001):
+        op, others = ("Identity", []) if index % 40 else ("AddV2", ["n0"])
+        added = graph.node.add(name=f"n{index}", op=op, input=[f"n{index - 1}", *others])
         added.attr["T"].type = proto.DT_FLOAT
     (tmp_path / "chain.pb").write_bytes(graph.SerializeToString())
-    model = jtf.load(tmp_path / "chain.pb", outputs="n99999")
-    assert len(model.default_signature.function.nodes) == 99_999
+    model = jtf.load(tmp_path / "chain.pb")
+    assert len(model.default_signature.function.nodes) == 100_000
+    assert values(model(2.0)) == {"n100000:0": 5002}
+
+
+def test_names_a_missing_op_inside_a_tf1_conditional(tmp_path):
+    nodes = placeholder("x"), placeholder("p", dtype="DT_BOOL"), node("s", "Switch", "x", "p")
+    with pytest.raises(errors.UnimplementedError, match="Unknown"):
+        jtf.load(write_graph(tmp_path, *nodes, node("y", "Unknown", "s:1")), outputs="y")(1.0, True)
 
 
 @pytest.mark.parametrize("folder", ["meta_graph", "old_checkpoint"])

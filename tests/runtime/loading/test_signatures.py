@@ -2,7 +2,6 @@
 
 import gc
 import json
-import random
 import shutil
 import tracemalloc
 
@@ -176,20 +175,3 @@ def test_loading_compiles_nothing(caplog):
         for name in ("keras", "tables", "tf1"):
             jtf.load(FIXTURES / name)
     assert "Compiling" not in caplog.text
-
-
-@pytest.mark.parametrize("name", ["tf1", "tables"])
-def test_mutated_files_raise_only_our_errors(tmp_path, name):
-    file, generator = copy_of(name, tmp_path) / "saved_model.pb", random.Random(0)
-    original, refused = file.read_bytes(), 0
-    for _ in range(150):
-        data = bytearray(original)
-        for _ in range(3):
-            data[generator.randrange(len(data))] = generator.randrange(128)
-        file.write_bytes(data)
-        try:
-            for signature in jtf.load(file).signatures.values():
-                assert signature.function.name == signature.name
-        except errors.OpError:
-            refused += 1
-    assert refused > 50
