@@ -2,6 +2,7 @@
 
 import os
 import pickle
+import re
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -383,3 +384,11 @@ def test_a_worker_gives_a_model_no_more_than_it_has_here(model, outside):
         sent = pickle.loads(pickle.dumps(encode(function, replica))).function({})
         with pytest.raises(PermissionDeniedError):
             call_function(sent, [tf.constant(X)])
+
+
+def test_no_module_can_unpickle():
+    """Only Dask does, for the messages of a cluster that the caller chose."""
+    pattern = r"(import|from) +(\w*pickle|marshal|shelve|dill|joblib)\b|allow_pickle=True"
+    sources = list(Path(tf.__path__[0]).rglob("*.py"))
+    assert len(sources) > 100
+    assert [path for path in sources if re.search(pattern, path.read_text("utf-8"))] == []
