@@ -3,6 +3,8 @@
 The columns are spelled out in raw ops, as TensorFlow's Python functions build them.
 """
 
+from functools import partial
+
 import numpy as np
 import pytest
 
@@ -30,22 +32,48 @@ def hashed(indices, words, shape):
     return indices, raw.StringToHashBucketFast(words, num_buckets=VOCABULARY), shape
 
 
-def lookup(table, indices, ids, shape, combiner="Mean", rank=2, unique=True):
+def retained(mask, *parts):
+    kept = raw.Reshape(raw.Where(mask), [-1])
+    return [raw.GatherV2(part, kept, 0) for part in parts]
+
+
+def distinct_rows(table, ids):
+    distinct, places = raw.Unique(ids)
+    if isinstance(table, tf.Variable):
+        return raw.ResourceGather(table.handle, distinct, dtype=tf.float32), places
+    return raw.GatherV2(table, distinct, 0), places
+
+
+def plain_bags(table, indices, ids, shape, combiner, unique=True):
+    indices, ids, is_empty, _ = raw.SparseFillEmptyRows(*retained(ids >= 0, indices, ids), shape, 0)
+    rows = distinct_rows(table, ids) if unique else (table, ids)
+    return getattr(raw, f"SparseSegment{combiner}")(*rows, first_column(indices)), is_empty
+
+
+def weighted_bags(table, indices, ids, shape, combiner):
+    weights = tf.cast(ids * 5 % 4 - 1, tf.float32) / 2
+    valid = raw.LogicalAnd(ids >= 0, raw.Fill(raw.Shape(weights), True))
+    indices, ids, weights = retained(valid, indices, ids, weights)
+    if combiner != "Sum":
+        indices, ids, weights = retained(weights > 0, indices, ids, weights)
+    weights = raw.SparseFillEmptyRows(indices, weights, shape, 1)[1]
+    indices, ids, is_empty, _ = raw.SparseFillEmptyRows(indices, ids, shape, 0)
+    weights = raw.Reshape(weights, raw.ConcatV2([raw.Shape(weights), [1]], 0))
+    rows = first_column(indices)
+    bags = raw.SegmentSum(raw.GatherV2(*distinct_rows(table, ids), 0) * weights, rows)
+    if combiner == "Mean":
+        bags = raw.DivNoNan(bags, raw.SegmentSum(weights, rows))
+    elif combiner == "SqrtN":
+        bags = raw.DivNoNan(bags, raw.Sqrt(raw.SegmentSum(raw.Pow(weights, 2), rows)))
+    return bags, is_empty
+
+
+def lookup(table, indices, ids, shape, combiner="Mean", rank=2, combine=plain_bags, **options):
     rows = raw.Prod(raw.Slice(shape, [0], [rank - 1]), [0])
     indices, matrix = raw.SparseReshape(
         indices, shape, raw.Pack([rows, raw.GatherV2(shape, rank - 1, 0)])
     )
-    kept = raw.Reshape(raw.Where(ids >= 0), [-1])
-    indices, ids, is_empty, _ = raw.SparseFillEmptyRows(
-        raw.GatherV2(indices, kept, 0), raw.GatherV2(ids, kept, 0), matrix, 0
-    )
-    if unique:
-        distinct, ids = raw.Unique(ids)
-        if isinstance(table, tf.Variable):
-            table = raw.ResourceGather(table.handle, distinct, dtype=tf.float32)
-        else:
-            table = raw.GatherV2(table, distinct, 0)
-    bags = getattr(raw, f"SparseSegment{combiner}")(table, ids, first_column(indices))
+    bags, is_empty = combine(table, indices, ids, matrix, combiner, **options)
     spread = raw.Tile(raw.Reshape(is_empty, [-1, 1]), raw.Pack([1, item(raw.Shape(bags), 1)]))
     bags = raw.Select(spread, raw.ZerosLike(bags), bags)
     outer = raw.Slice(tf.cast(shape, tf.int32), [0], [rank - 1])
@@ -129,6 +157,12 @@ COLUMNS = {
         SPARSE, sparse_ids, lambda _, *x: lookup(TABLE, *x, "SqrtN"), "_SparseBags",
     ),
     "without Unique": (SPARSE, sparse_ids, lambda *x: lookup(*x, unique=False), "_SparseBags"),
+    **{
+        f"weighted {how}": (
+            SPARSE, sparse_ids, partial(lookup, combiner=how, combine=weighted_bags), "_SparseBags",
+        )
+        for how in ("Sum", "Mean", "SqrtN")
+    },
     "sequence": (SPARSE, sparse_ids, lambda *x: lookup(*x, rank=3), "_SparseBags"),
     "linear model": (SPARSE, sparse_ids, linear_model, "_SparseBags _SparseBags"),
     "indicator": (

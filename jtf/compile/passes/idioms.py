@@ -63,18 +63,50 @@ def skip_unique(node: Node, graph: Rewriter) -> Outputs:
     return None
 
 
-def _safe_lookup() -> Made:
-    """The middle of `safe_embedding_lookup_sparse` without weights, after `skip_unique`."""
-    kept = Made("Reshape", [Made("Where", ["not_negative"]), [-1]])
-    pruned = [_gathered("indices", kept), _gathered("ids", kept), "sizes", 0]
-    indices, ids, is_empty = (Made("SparseFillEmptyRows", pruned, port=port) for port in range(3))
+def _retained(mask: Any, *parts: Any) -> list[Either]:
+    return [_gathered(part, Made("Reshape", [Made("Where", [mask]), [-1]])) for part in parts]
+
+
+def _zeroed(bags: Any, filled: Made) -> Made:
+    """The bags, with zeros for the rows that were empty before they were `filled`."""
     repeats = Made("Pack", [1, _item(Made("Shape", ["bags"]), 1)])
-    spread = Made("Tile", [Made("Reshape", [is_empty, [-1, 1]]), repeats])
-    bags = Made(_SEGMENTS, ["table", ids, _first_column(indices)])
+    spread = Made("Tile", [Made("Reshape", [filled._replace(port=2), [-1, 1]]), repeats])
     return Made("Select", [spread, Made("ZerosLike", ["bags"]), bags])
 
 
-_SAFE_LOOKUP = _safe_lookup()
+def _lookup(reduction: str) -> Made:
+    """The middle of `safe_embedding_lookup_sparse` without weights, after `skip_unique`."""
+    filled = Made("SparseFillEmptyRows", [*_retained("not_negative", "indices", "ids"), "sizes", 0])
+    inputs = ["table", filled._replace(port=1), _first_column(filled)]
+    return _zeroed(Made(f"SparseSegment{reduction}", inputs), filled)
+
+
+def _weighted_lookup(reduction: str) -> Made:
+    valid = Made("LogicalAnd", ["not_negative", Made("Fill", [Made("Shape", ["weights"]), True])])
+    indices, ids, weights = _retained(valid, "indices", "ids", "weights")
+    if reduction != "Sum":
+        indices, ids, weights = _retained(Made("Greater", [weights, 0]), indices, ids, weights)
+    filled = Made("SparseFillEmptyRows", [indices, ids, "sizes", 0])
+    vector = Made("SparseFillEmptyRows", [indices, weights, "sizes", 1], port=1)
+    column = Made("Reshape", [vector, Made("ConcatV2", [Made("Shape", [vector]), [1], 0])])
+
+    def summed(terms: Any) -> Made:
+        return Made("SegmentSum", [terms, _first_column(filled)])
+
+    totals = summed(Made("Mul", [_gathered("table", filled._replace(port=1)), column]))
+    bags = {
+        "Sum": totals,
+        "Mean": Made("DivNoNan RealDiv Div", [totals, summed(column)]),
+        "SqrtN": Made("DivNoNan", [totals, Made("Sqrt", [summed(Made("Pow", [column, 2]))])]),
+    }
+    return _zeroed(bags[reduction], filled)
+
+
+_SAFE_LOOKUPS = [
+    (reduction, pattern(reduction))
+    for pattern in (_lookup, _weighted_lookup)
+    for reduction in ("Sum", "Mean", "SqrtN")
+]
 
 
 def _tests_sign(mask: Value, ids: Value) -> bool:
@@ -88,12 +120,17 @@ def _tests_sign(mask: Value, ids: Value) -> bool:
 def fuse_safe_lookup(node: Node, graph: Rewriter) -> Outputs:
     """The idiom drops negative ids, gives empty rows id 0, combines, and zeroes those rows."""
     bags = node.inputs[2]
-    found = matched(_SAFE_LOOKUP, node.outputs[0], {"bags": bags})
-    if not found or not _tests_sign(found["not_negative"], found["ids"]):
-        return None
-    column = [[found[name]] for name in ("table", "indices", "ids", "sizes")]
-    reduction = bags.node.op.removeprefix("SparseSegment")
-    return [graph.emit(bags.node, "_SparseBags", *column, reduction=reduction, layout="given")]
+    for reduction, pattern in _SAFE_LOOKUPS:
+        found = matched(pattern, node.outputs[0], {"bags": bags})
+        if not found or not _tests_sign(found["not_negative"], found["ids"]):
+            continue
+        weights = [found["weights"]] if "weights" in found else []
+        if weights and bags.dtype not in (dtypes.float32, dtypes.float64):
+            continue
+        column = [[found[name]] for name in ("table", "indices", "ids", "sizes")]
+        attrs = {"reduction": reduction, "layout": "given"}
+        return [graph.emit(bags.node, "_SparseBags", *column, weights, **attrs)]
+    return None
 
 
 def _unreshaped(indices: Value, sizes: Value, new_shape: Any) -> tuple[Value, Value] | None:
@@ -116,7 +153,7 @@ def fuse_reshapes_of_lookup(node: Node, graph: Rewriter) -> Outputs:
     bags = node.inputs[0].node
     if bags.op != "_SparseBags" or bags.attrs["layout"] != "given":
         return None
-    table, indices, ids, sizes = bags.inputs
+    table, indices, ids, sizes, *weights = bags.inputs
     before = _unreshaped(indices, sizes, _MATRIX)
     if not before:
         return None
@@ -126,9 +163,9 @@ def fuse_reshapes_of_lookup(node: Node, graph: Rewriter) -> Outputs:
     indices, sizes = flattened or before
     attrs = {"reduction": bags.attrs["reduction"], "layout": "flattened" if flattened else "matrix"}
     dropped = graph.constant(bags, np.array(-1, ids.dtype.numpy))
-    if dense := dense_again(bags, graph, (indices, ids, sizes), dropped):
+    if not weights and (dense := dense_again(bags, graph, (indices, ids, sizes), dropped)):
         return [graph.emit(bags, "_DenseBags", table, dense, **attrs)]
-    return [graph.emit(bags, "_SparseBags", [table], [indices], [ids], [sizes], **attrs)]
+    return [graph.emit(bags, "_SparseBags", [table], [indices], [ids], [sizes], weights, **attrs)]
 
 
 @rule("AddN")
@@ -137,17 +174,15 @@ def add_columns_together(node: Node, graph: Rewriter) -> Outputs:
     siblings: defaultdict[Any, list[Value]] = defaultdict(list)
     for term in node.inputs:
         bags = term.node
-        is_sum = bags.op == "_SparseBags" and (bags.attrs["reduction"], bags.attrs["N"]) == (
-            "Sum",
-            1,
-        )
+        is_single = bags.op == "_SparseBags" and (bags.attrs["N"], bags.attrs["M"]) == (1, 0)
+        is_sum = is_single and bags.attrs["reduction"] == "Sum"
         siblings[(bags.attrs["layout"], bags.attrs["Tidx"]) if is_sum else None].append(term)
     terms = siblings.pop(None, [])
     if all(len(group) == 1 for group in siblings.values()):
         return None
     for (layout, _), group in siblings.items():
         columns = map(list, zip(*(term.node.inputs for term in group)))
-        terms.append(graph.emit(node, "_SparseBags", *columns, reduction="Sum", layout=layout))
+        terms.append(graph.emit(node, "_SparseBags", *columns, [], reduction="Sum", layout=layout))
     return terms if len(terms) == 1 else [graph.emit(node, "AddN", terms)]
 
 

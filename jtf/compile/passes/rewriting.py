@@ -67,7 +67,9 @@ class Rewriter:
         flat: list[Value] = []
         for arg, given in zip(registry.definition(op).inputs, inputs):
             values = given if isinstance(given, list) else [given]
-            attrs |= {arg.type_attr: values[0].dtype, arg.count_attr: len(values)}
+            attrs[arg.count_attr] = len(values)
+            if values:
+                attrs[arg.type_attr] = values[0].dtype
             flat += values
         attrs.pop("", None)
         node = registry.make_node(op, flat, attrs, like.name, origin=like.origin)

@@ -34,6 +34,7 @@ Layout: TypeAlias = Literal["given", "matrix", "flattened"]
 """The ids are taken as they are, reshaped to their first two sizes, or reshaped to [rows, -1]."""
 
 _LONGEST_BAG_COMPILED = 32
+_DEEPEST_COMPARED = 64
 
 
 @op("_NotScalar(x: T) -> y: T", runs=STRUCTURAL, T=ANY)
@@ -98,13 +99,34 @@ def _bags(found: Sequence[tuple[Array, Array]], count: int, reduction: str) -> n
     return totals.astype(dtype, copy=False)
 
 
-@op("_SparseBags(tables: N*T, indices: N*int64, ids: N*Tidx, shapes: N*int64) -> output: T",
-    runs=HOST, T=REAL, Tidx=INDEX)  # fmt: skip
-def sparse_bags(*columns: Sequence[Array], reduction: Reduction, layout: Layout) -> np.ndarray:
+def _weighted_bags(
+    table: Array, rows: Array, ids: Array, weights: Array, count: int, reduction: str
+) -> np.ndarray:
+    """Unless they are summed, ids whose weight is not positive are left out too."""
+    require_rank(weights, 1, "weights")
+    (kept,) = ((ids >= 0) & np.ones(len(weights), bool)).nonzero()
+    rows, ids, weights = rows[kept], ids[kept], weights[kept]
+    if reduction != "Sum":
+        (kept,) = (weights >= np.finfo(weights.dtype).tiny).nonzero()
+        rows, ids, weights = rows[kept], ids[kept], weights[kept]
+    _, embeddings = _looked_up(table, rows, ids, count)
+    totals = _bags([(rows, embeddings * weights[:, None])], count, "Sum")
+    if reduction == "Sum":
+        return totals
+    shares = weights if reduction == "Mean" else weights * weights
+    sizes = _bags([(rows, shares[:, None])], count, "Sum")
+    return np.where(sizes == 0, 0, totals / (sizes if reduction == "Mean" else np.sqrt(sizes)))
+
+
+@op("_SparseBags(tables: N*T, indices: N*int64, ids: N*Tidx, shapes: N*int64,"
+    " weights: M*T) -> output: T", runs=HOST, T=REAL, Tidx=INDEX)  # fmt: skip
+def sparse_bags(*inputs: Sequence[Array], reduction: Reduction, layout: Layout) -> np.ndarray:
     """For each row of a sparse tensor, combines a table's rows at its ids that are not negative.
 
-    A row without such ids gives zeros. The sums of several such columns are added up.
+    A row without such ids gives zeros. The sums of several such columns are added up. Only a
+    single column may have weights.
     """
+    *columns, weights = inputs
     found, counts = [], set()
     for table, indices, ids, sizes in zip(*columns):
         if indices.ndim != 2 or ids.ndim != 1 or sizes.ndim != 1:
@@ -115,6 +137,8 @@ def sparse_bags(*columns: Sequence[Array], reduction: Reduction, layout: Layout)
             matrix = _as_matrix(shape_from(sizes, "dense_shape"), layout)
             indices, _ = sparse_reshape(indices, sizes, np.array(matrix))
         counts.add(count)
+        if weights:
+            return _weighted_bags(table, indices[:, 0], ids, weights[0], count, reduction)
         found.append(_looked_up(table, indices[:, 0], ids, count))
     require(len(counts) == 1 and count >= 0, "the columns must have one number of rows")
     return _bags(found, count, reduction)
@@ -145,6 +169,8 @@ def indicator(indices: Array, ids: Array, sizes: Array, *, depth: int, dtype: DT
     ids = ids.repeat(len(indices)) if ids.ndim == 0 else ids
     coo.require_sparse(indices, ids, sizes)
     *outer, width = shape = shape_from(sizes, "dense_shape")
+    if depth <= _DEEPEST_COMPARED and shape == (len(ids), 1) and coo.fills_column(indices):
+        return (ids[:, None] == np.arange(depth)).astype(dtype.numpy)
     positions = coo.checked_offsets(indices, shape)
     if len(positions) > 1:
         coo.check_ascending(positions)

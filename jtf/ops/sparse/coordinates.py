@@ -15,6 +15,8 @@ Sparse = tuple[Array, Array, Array]
 
 _FEW = 1024
 """Up to this many entries, the number of NumPy calls matters more than what each costs."""
+_COLUMN = np.stack([np.arange(_FEW), np.zeros(_FEW, np.int64)], axis=1)
+_COLUMN.flags.writeable = False
 
 REORDER_REMEDY = "put the tensor in row-major order with sparse.reorder"
 
@@ -54,6 +56,16 @@ def offsets(indices: Array, shape: Sequence[int]) -> Array:
     for axis in range(1, len(shape)):
         positions = positions * shape[axis] + indices[:, axis]
     return positions
+
+
+def column_indices(count: int) -> np.ndarray:
+    """[0, 0], [1, 0] and so on, as for a feature with one value in each row."""
+    return _COLUMN[:count] if count <= _FEW else side_by_side([np.arange(count), 0])
+
+
+def fills_column(indices: np.ndarray) -> bool:
+    """Whether few indices are the `column_indices`."""
+    return indices.dtype == _COLUMN.dtype and indices.tobytes() == _COLUMN[: len(indices)].tobytes()
 
 
 def checked_offsets(indices: Array, shape: Sequence[int]) -> Array:

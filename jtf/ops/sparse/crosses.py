@@ -40,6 +40,8 @@ def _sparse_column(indices: Array, values: Array, shape: Array) -> _Column:
     coo.require_sparse(indices, values, shape)
     require(len(shape) == 2 and shape.item(0) >= 0, "a sparse input must be a matrix")
     rows, count = indices[:, 0], shape.item(0)
+    if len(rows) == count and coo.fills_column(indices):
+        return _Column(values, np.arange(count + 1))
     if len(rows) > 1:
         check(rows[1:] >= rows[:-1], "the rows are out of order", remedy=coo.REORDER_REMEDY)
     require(not len(rows) or rows.item(0) >= 0, "a row index is negative")
@@ -129,9 +131,7 @@ def _cross(
 
 def _as_sparse(counts: Array, values: Array) -> coo.Sparse:
     if len(values) and _are_ones(counts):
-        indices = np.zeros((len(values), 2), np.int64)
-        indices[:, 0] = np.arange(len(values))
-        return indices, values, np.array([len(values), 1], np.int64)
+        return coo.column_indices(len(values)), values, np.array([len(values), 1], np.int64)
     indices = coo.side_by_side([row_ids(counts, len(values)), ranges(0, counts)])
     return indices, values, np.array([len(counts), counts.max(initial=0)], np.int64)
 

@@ -48,6 +48,10 @@ def sparse_to_dense(
     """Indices may also be a scalar or a vector, and one scalar value may serve them all."""
     require_rank(sizes, 1, "output_shape")
     require_rank(default, 0, "default_value")
+    if not context().tracing and indices.shape == (*values.shape, 2):
+        is_column = sizes.tolist() == [*values.shape, 1] and values.ndim == 1
+        if is_column and coo.fills_column(indices):
+            return values.reshape(-1, 1)
     shape = shape_from(sizes, "output_shape")
     indices = indices.reshape(-1, 1) if indices.ndim < 2 else indices
     values = xp.broadcast_to(values, indices.shape[:1]) if values.ndim == 0 else values
