@@ -23,6 +23,7 @@ from jtf.ops.declare import (
 from jtf.ops.parsing import features
 from jtf.ops.parsing.features import Column, Serialised
 from jtf.ops.ragged.partitions import splits_of
+from jtf.ops.sparse.coordinates import column_indices
 from jtf.ops.strings.common import (
     VECTOR,
     Fact,
@@ -153,8 +154,11 @@ def parse_features(
     sparse_parts, dense_values, ragged_parts = [], [], []
     for key, dtype in zip(wanted.sparse_keys, wanted.sparse_types):
         values, lengths = features.column(found[key], key, dtype)
-        shape = len(lengths), lengths.max(initial=0)
-        sparse_parts.append(sparse(row_indices(lengths), values, shape, records.ndim == 1))
+        if 0 < values.size == len(lengths) == np.count_nonzero(lengths):
+            indices, longest = column_indices(len(lengths)), 1
+        else:
+            indices, longest = row_indices(lengths), lengths.max(initial=0)
+        sparse_parts.append(sparse(indices, values, (len(lengths), longest), records.ndim == 1))
     dense = zip(wanted.dense_keys, wanted.dense_types, wanted.dense_shapes, defaults)
     for key, dtype, dense_shape, default in dense:
         values = _dense(found[key], key, dtype, dense_shape, default)
