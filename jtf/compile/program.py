@@ -100,6 +100,12 @@ class Program:
             self.stages = [Stage(Region([n], n.inputs, n.outputs), "unclustered") for n in nodes]
         else:
             self.stages = plan(region, self.device_type, hints)
+        if patient and self.stages and self.stages[0].region is region:
+            # A loop's condition is given every value of the loop, and needs few of them.
+            members = [node for node in region.nodes if not is_source(node)]
+            self.stages = [
+                self.stages[0]._replace(region=Region.around(members, {*region.outputs}))
+            ]
         self._patient = patient or len(self.stages) > 1
         self._slots = {value: slot for slot, value in enumerate(region.inputs)}
         self._constants: list[Any] = []

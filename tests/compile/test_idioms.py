@@ -244,3 +244,16 @@ def test_a_constant_that_fails_does_so_after_the_effects_before_it():
     with pytest.raises(InvalidArgumentError):
         function()
     assert int(calls) == 1
+
+
+def test_a_host_loop_takes_in_only_the_constants_that_it_never_changes():
+    @tf.function(autograph=False)
+    def function(count):
+        def step(i, text, total, scale):
+            return i + 1, text + tf.strings.as_string(total), total * scale, scale
+
+        start = 0, tf.constant(""), tf.constant(1), tf.constant(3)
+        return tf.while_loop(lambda i, *_: i < count, step, start)[1:]
+
+    assert [x.numpy() for x in function(tf.constant(4))] == [b"13927", 81, 3]
+    assert [x.numpy() for x in function(tf.constant(0))] == [b"", 1, 3]

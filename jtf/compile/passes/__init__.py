@@ -4,7 +4,7 @@ A prepared function has no TF1 control flow, no plain calls, no identities and n
 What must run for its effects is in its targets, and runs in program order.
 """
 
-from jtf.compile.passes import idioms  # noqa: F401
+from jtf.compile.passes import capturing, idioms  # noqa: F401
 from jtf.compile.passes.array_gradients import store_arrays
 from jtf.compile.passes.conditionals import structure_conditionals
 from jtf.compile.passes.frames import structure_loops
