@@ -1,6 +1,6 @@
 """Operations on the bits of integers: `tf.bitwise`."""
 
-from jtf.api.math.wrapping import binary, unary
+from jtf.api._shared.wrapping import binary, unary
 
 bitwise_and = binary("bitwise_and", "BitwiseAnd")
 bitwise_or = binary("bitwise_or", "BitwiseOr")

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from jtf.api._shared.operands import widest
 from jtf.api.sparse.features import DEFAULT_HASH_KEY, as_feature
 from jtf.core import dtypes as dt
 from jtf.core.emit import Operand, raw
@@ -60,8 +61,7 @@ def range(
         starts, limits = 0, starts
     bounds = [convert_to_tensor(bound, dtype) for bound in (starts, limits, deltas)]
     if dtype is None:
-        widest = max((bound.dtype for bound in bounds), key=_WIDENING.index)
-        bounds = [cast(bound, widest) for bound in bounds]
+        bounds = [cast(bound, widest(bounds, _WIDENING)) for bound in bounds]
     splits, values = raw.RaggedRange(*bounds, Tsplits=row_splits_dtype, name=name)
     return tensor_of(Parts((Rows(splits),), values))
 

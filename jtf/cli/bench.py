@@ -8,8 +8,10 @@ from typing import Any
 import numpy as np
 
 from jtf.cli.choose import load_signature
-from jtf.cli.values import named_arrays, read_inputs
+from jtf.cli.inputs import read_inputs
+from jtf.cli.outputs import named_arrays
 from jtf.core.errors import InvalidArgumentError
+from jtf.runtime.explain.parts import duration
 from jtf.runtime.loading import Signature
 from jtf.runtime.loading.signature import describe
 from jtf.runtime.specs import TensorSpec
@@ -53,12 +55,6 @@ def call_times(signature: Signature, inputs: Mapping[str, Any], seconds: float) 
     while len(times) < _FEWEST_CALLS or time.perf_counter() < end:
         times.append(seconds_for_call(signature, inputs))
     return times
-
-
-def duration(seconds: float) -> str:
-    if seconds >= 0.9995:
-        return f"{seconds:.2f} s"
-    return f"{seconds * 1e3:.3g} ms"
 
 
 def _random(key: str, spec: Any, batch: int) -> np.ndarray:

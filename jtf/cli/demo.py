@@ -5,9 +5,10 @@ from argparse import Namespace
 
 import numpy as np
 
-from jtf.cli.bench import call_times, duration
+from jtf.cli.bench import call_times
 from jtf.demo import MODEL
 from jtf.demo.drawings import SIZE, draw_digits
+from jtf.runtime.explain.parts import duration
 from jtf.runtime.loading import load
 
 _SHADES = " .:+#"

@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 
 from jtf.cli.choose import signature_named
-from jtf.cli.values import read_inputs
+from jtf.cli.inputs import read_inputs
 from jtf.compile.support import unsupported_nodes
 from jtf.core.errors import InvalidArgumentError, OpError
 from jtf.core.graph import CALL, Function, nested_nodes

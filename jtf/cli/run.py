@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from jtf.cli.choose import load_signature
-from jtf.cli.values import named_arrays, read_inputs, require_writable_format, write_outputs
+from jtf.cli.inputs import read_inputs
+from jtf.cli.outputs import named_arrays, require_writable_format, write_outputs
 from jtf.core.dtypes import as_dtype
 from jtf.core.errors import InvalidArgumentError
 

@@ -5,8 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from jtf.api._shared.operands import operand
+from jtf.api._shared.sizes import rank_of, size_of
+from jtf.api._shared.wrapping import Name
 from jtf.api.debugging.values import Assert, Message
-from jtf.api.math.wrapping import Name, operand, rank_of, size_of
 from jtf.core import dtypes as dt
 from jtf.core.emit import Operand, raw
 from jtf.core.shapes import TensorShape

@@ -6,9 +6,10 @@ from typing import Any
 import ml_dtypes
 import numpy as np
 
+from jtf.api._shared.operands import operand, operands
+from jtf.api._shared.wrapping import Name, named
 from jtf.api.math import elementwise
 from jtf.api.math.reductions import reduce_all
-from jtf.api.math.wrapping import Name, operand, operands
 from jtf.core.emit import Operand, raw
 from jtf.core.errors import InvalidArgumentError
 from jtf.runtime.conversion import static_value
@@ -50,6 +51,7 @@ def _require_all(
 
 
 def _comparison(name: str, op: str, symbol: str) -> Callable[..., Any]:
+    @named(name, f"Raises InvalidArgumentError unless `x {symbol} y` everywhere.")
     def check(
         x: TensorLike,
         y: TensorLike,
@@ -61,12 +63,11 @@ def _comparison(name: str, op: str, symbol: str) -> Callable[..., Any]:
         holds = getattr(raw, op)(x, y)
         return _require_all(holds, f"x {symbol} y", {"x": x, "y": y}, message, summarize, name)
 
-    check.__name__ = check.__qualname__ = name
-    check.__doc__ = f"Raises InvalidArgumentError unless `x {symbol} y` everywhere."
     return check
 
 
 def _sign(name: str, op: str, symbol: str) -> Callable[..., Any]:
+    @named(name, f"Raises InvalidArgumentError unless `x {symbol} 0` everywhere.")
     def check(
         x: TensorLike, message: Message = None, summarize: int | None = None, name: Name = None
     ) -> Any:
@@ -74,8 +75,6 @@ def _sign(name: str, op: str, symbol: str) -> Callable[..., Any]:
         holds = getattr(raw, op)(x, 0)
         return _require_all(holds, f"x {symbol} 0", {"x": x}, message, summarize, name)
 
-    check.__name__ = check.__qualname__ = name
-    check.__doc__ = f"Raises InvalidArgumentError unless `x {symbol} 0` everywhere."
     return check
 
 

@@ -3,25 +3,12 @@
 from collections.abc import Callable
 from typing import Any
 
+from jtf.api._shared.checks import insist
+from jtf.api._shared.sizes import size_of
 from jtf.core import dtypes as dt
-from jtf.core.dtypes import DType
 from jtf.core.emit import Operand, raw
 from jtf.runtime.conversion import convert_to_tensor
-from jtf.runtime.operators import Operators
 from jtf.runtime.tensor import TensorLike
-
-
-def cast(x: TensorLike, dtype: DType) -> Operand:
-    x = convert_to_tensor(x)
-    return x if x.dtype is dtype else raw.Cast(x, DstT=dtype)
-
-
-def insist(condition: Any, message: str) -> None:
-    """Raises ValueError for a Python condition, and adds an Assert for a tensor."""
-    if isinstance(condition, Operators):
-        raw.Assert(condition, [message])
-    elif not condition:
-        raise ValueError(message)
 
 
 def as_images(image: TensorLike, most_rank: int | None = None) -> Operand:
@@ -40,21 +27,8 @@ def as_images(image: TensorLike, most_rank: int | None = None) -> Operand:
     return image
 
 
-def size_of(x: Operand, axis: int) -> Any:
-    """A Python int where the size is known, and otherwise a tensor."""
-    return raw.Shape(x)[axis] if x.shape[axis] is None else x.shape[axis]
-
-
 def height_and_width(image: Operand) -> tuple[Any, Any]:
     return size_of(image, -3), size_of(image, -2)
-
-
-def larger(a: Any, b: Any) -> Any:
-    return raw.Maximum(a, b) if isinstance(a, Operators) or isinstance(b, Operators) else max(a, b)
-
-
-def smaller(a: Any, b: Any) -> Any:
-    return raw.Minimum(a, b) if isinstance(a, Operators) or isinstance(b, Operators) else min(a, b)
 
 
 def as_batch(image: Operand, apply: Callable[[Operand], Operand]) -> Operand:

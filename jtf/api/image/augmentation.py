@@ -4,8 +4,9 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+from jtf.api._shared.checks import insist
 from jtf.api.image import color
-from jtf.api.image.arguments import as_images, as_int32, insist
+from jtf.api.image.arguments import as_images, as_int32
 from jtf.api.random.seeds import get_seed
 from jtf.api.random.stateful import uniform
 from jtf.api.random.stateless import stateless_uniform

@@ -3,8 +3,10 @@
 from collections.abc import Callable
 from typing import Any
 
-from jtf.api.image.arguments import as_images, cast, insist, size_of
-from jtf.api.top.math_casts import saturate_cast
+from jtf.api._shared.checks import insist
+from jtf.api._shared.sizes import size_of
+from jtf.api.image.arguments import as_images
+from jtf.api.top.math_casts import cast, saturate_cast
 from jtf.core import dtypes as dt
 from jtf.core.dtypes import DType
 from jtf.core.emit import Operand, raw

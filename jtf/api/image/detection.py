@@ -2,8 +2,11 @@
 
 from typing import Any
 
-from jtf.api.image.arguments import as_int32, cast, insist, size_of
+from jtf.api._shared.checks import insist
+from jtf.api._shared.sizes import size_of
+from jtf.api.image.arguments import as_int32
 from jtf.api.top.control_flow import while_loop
+from jtf.api.top.math_casts import cast
 from jtf.core import dtypes as dt
 from jtf.core.emit import Operand, raw
 from jtf.runtime.conversion import convert_to_tensor

@@ -6,8 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from jtf.api.image.arguments import cast, height_and_width, insist, size_of
+from jtf.api._shared.checks import insist
+from jtf.api._shared.sizes import size_of
+from jtf.api.image.arguments import height_and_width
 from jtf.api.image.color import convert_image_dtype
+from jtf.api.top.math_casts import cast
 from jtf.core import dtypes as dt
 from jtf.core.emit import Operand, raw
 from jtf.runtime.conversion import convert_to_tensor

@@ -2,8 +2,10 @@
 
 from typing import Any
 
-from jtf.api.image.arguments import as_batch, as_images, as_int32, cast, height_and_width, insist
+from jtf.api._shared.checks import insist
+from jtf.api.image.arguments import as_batch, as_images, as_int32, height_and_width
 from jtf.api.image.geometry import pad_to_bounding_box
+from jtf.api.top.math_casts import cast
 from jtf.core import dtypes as dt
 from jtf.core.emit import Operand, raw
 from jtf.runtime.conversion import convert_to_tensor

@@ -4,10 +4,9 @@ import itertools
 from collections.abc import Sequence
 from typing import Any
 
+from jtf.api._shared.wrapping import Name
 from jtf.core.emit import Operand, raw
 from jtf.runtime.tensor import TensorLike
-
-Name = str | None
 
 
 def read_file(filename: TensorLike, name: Name = None) -> Operand:

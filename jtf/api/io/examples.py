@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from jtf.api._shared.wrapping import Name
 from jtf.api.io.composites import index_keys, ragged_feature, sparse_feature
-from jtf.api.io.decoding import Name
 from jtf.api.io.features import (
     FixedLenFeature,
     FixedLenSequenceFeature,

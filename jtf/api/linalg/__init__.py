@@ -8,17 +8,15 @@ from jtf.api.linalg.decompositions import (
     eigh_tridiagonal,
     eigvals,
     eigvalsh,
-    expm,
     logdet,
-    logm,
     lu,
     matrix_rank,
     pinv,
     qr,
     slogdet,
-    sqrtm,
     svd,
 )
+from jtf.api.linalg.functions import expm, logm, sqrtm
 from jtf.api.linalg.norms import global_norm, norm, normalize
 from jtf.api.linalg.operators.base import LinearOperator
 from jtf.api.linalg.operators.blocks import (

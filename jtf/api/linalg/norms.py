@@ -5,9 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from jtf.api._shared.operands import operand, values_of
+from jtf.api._shared.sizes import rank_of
+from jtf.api._shared.wrapping import Name
 from jtf.api.math import elementwise
 from jtf.api.math.reductions import reduce_max, reduce_sum, squared_size
-from jtf.api.math.wrapping import Name, operand, rank_of, values_of
 from jtf.core.emit import Operand, raw
 from jtf.runtime.tensor import TensorLike
 
@@ -83,9 +85,13 @@ def normalize(
     return raw.RealDiv(x, size, name=name), size
 
 
-def global_norm(t_list: Sequence[TensorLike], name: Name = None) -> Operand:
-    """The Euclidean norm of all the elements of several tensors. Any None is skipped."""
+def require_sequence(t_list: Any) -> None:
     if not isinstance(t_list, Sequence) or isinstance(t_list, str):
         raise TypeError(f"`t_list` should be a sequence of tensors. Received {type(t_list)}.")
+
+
+def global_norm(t_list: Sequence[TensorLike], name: Name = None) -> Operand:
+    """The Euclidean norm of all the elements of several tensors. Any None is skipped."""
+    require_sequence(t_list)
     squares = [reduce_sum(raw.Square(values_of(t))) for t in t_list if t is not None]
     return raw.Sqrt(raw.AddN(squares) if squares else 0.0, name=name)

@@ -9,8 +9,10 @@ from typing import Any
 
 import numpy as np
 
+from jtf.api._shared.operands import operand, operands
+from jtf.api._shared.sizes import rank_of
+from jtf.api._shared.wrapping import Name
 from jtf.api.math.elementwise import conj
-from jtf.api.math.wrapping import Name, operand, operands, rank_of
 from jtf.core import dtypes as dt
 from jtf.core.emit import Operand, raw
 from jtf.runtime.conversion import static_value

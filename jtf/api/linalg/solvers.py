@@ -4,10 +4,12 @@ from typing import Any
 
 import numpy as np
 
+from jtf.api._shared.operands import operand, operands
+from jtf.api._shared.sizes import size_of
+from jtf.api._shared.wrapping import Name
 from jtf.api.linalg.products import matmul
 from jtf.api.linalg.structure import band_part, diag_part, identity_like, matrix_transpose
 from jtf.api.math.elementwise import conj
-from jtf.api.math.wrapping import Name, operand, operands, size_of
 from jtf.core import dtypes as dt
 from jtf.core.emit import Operand, raw
 from jtf.runtime.tensor import TensorLike

@@ -2,7 +2,9 @@
 
 import numpy as np
 
-from jtf.api.math.wrapping import Name, operand, rank_of
+from jtf.api._shared.operands import operand
+from jtf.api._shared.sizes import rank_of
+from jtf.api._shared.wrapping import Name
 from jtf.core import dtypes as dt
 from jtf.core.emit import Operand, raw
 from jtf.runtime.tensor import TensorLike

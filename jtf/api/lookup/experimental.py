@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from jtf.api.lookup.tables import Name, Table
+from jtf.api._shared.wrapping import Name
+from jtf.api.lookup.tables import Table
 from jtf.core import dtypes as dt
 from jtf.core.emit import Operand, raw
 from jtf.runtime.conversion import convert_to_tensor

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
+from jtf.api._shared.wrapping import Name
 from jtf.core import dtypes as dt
 from jtf.core.dtypes import DType
 from jtf.core.emit import Operand, raw
@@ -11,8 +12,6 @@ from jtf.runtime.ragged_tensor import RaggedTensor
 from jtf.runtime.sparse_tensor import SparseTensor
 from jtf.runtime.state import changed, lasting_graph
 from jtf.runtime.tensor import TensorLike
-
-Name = str | None
 
 
 class Table:

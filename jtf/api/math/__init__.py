@@ -1,6 +1,7 @@
 """Mathematical functions: `tf.math`."""
 
 from jtf.api.math import special
+from jtf.api.math.counts import bincount, confusion_matrix
 from jtf.api.math.elementwise import (
     abs,
     accumulate_n,
@@ -99,7 +100,6 @@ from jtf.api.math.ordering import (
     invert_permutation,
     is_non_decreasing,
     is_strictly_increasing,
-    sobol_sample,
     top_k,
 )
 from jtf.api.math.reductions import (
@@ -122,8 +122,6 @@ from jtf.api.math.reductions import (
     zero_fraction,
 )
 from jtf.api.math.segments import (
-    bincount,
-    confusion_matrix,
     segment_max,
     segment_mean,
     segment_min,
@@ -136,6 +134,7 @@ from jtf.api.math.segments import (
     unsorted_segment_sqrt_n,
     unsorted_segment_sum,
 )
+from jtf.api.math.sobol import sobol_sample
 from jtf.api.math.softmaxes import log_softmax, softmax
 from jtf.api.math.special import bessel_i0, bessel_i0e, bessel_i1, bessel_i1e
 

@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from jtf.api.math.wrapping import Name, binary, operand, operands, unary, values_of, with_values
+from jtf.api._shared.operands import operand, operands, values_of, with_values
+from jtf.api._shared.wrapping import Name, binary, unary
 from jtf.core import dtypes as dt
 from jtf.core.emit import Operand, raw
 from jtf.core.shapes import TensorShape

@@ -2,7 +2,8 @@
 
 import math
 
-from jtf.api.math.wrapping import Name, operand, unary
+from jtf.api._shared.operands import operand
+from jtf.api._shared.wrapping import Name, unary
 from jtf.core.emit import Operand, raw
 from jtf.runtime.tensor import TensorLike
 

@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from typing import Any
 
+from jtf.api._shared.wrapping import Name, named
 from jtf.api.math.reductions import reduce_all
-from jtf.api.math.wrapping import Name
 from jtf.core import dtypes as dt
 from jtf.core.emit import Operand, raw
 from jtf.runtime.tensor import TensorLike
@@ -42,6 +42,7 @@ def in_top_k(
 
 
 def _approximate(name: str, largest: bool) -> Callable[..., Any]:
+    @named(name)
     def search(
         operand: TensorLike,
         k: int,
@@ -63,7 +64,6 @@ def _approximate(name: str, largest: bool) -> Callable[..., Any]:
             name=name,
         )
 
-    search.__name__ = search.__qualname__ = name
     return search
 
 
@@ -83,14 +83,3 @@ def is_strictly_increasing(x: TensorLike, name: Name = None) -> Operand:
 
 def invert_permutation(x: TensorLike, name: Name = None) -> Operand:
     return raw.InvertPermutation(x, name=name)
-
-
-def sobol_sample(
-    dim: TensorLike,
-    num_results: TensorLike,
-    skip: TensorLike = 0,
-    dtype: Any = dt.float32,
-    name: Name = None,
-) -> Operand:
-    """Points of the Sobol sequence, which fill the unit cube evenly."""
-    return raw.SobolSample(dim, num_results, skip, dtype=dtype, name=name)

@@ -6,11 +6,13 @@ from typing import Any
 
 import numpy as np
 
+from jtf.api._shared.operands import operand
+from jtf.api._shared.wrapping import Name, named
 from jtf.api.math.elementwise import conj, imag, real
-from jtf.api.math.wrapping import Name, operand
 from jtf.core import dtypes as dt
 from jtf.core.emit import Operand, raw
 from jtf.runtime.conversion import as_constant
+from jtf.runtime.ragged.rows import zero_of
 from jtf.runtime.tensor import EagerTensor, TensorLike
 
 
@@ -20,6 +22,7 @@ def _first_axes(rank: int) -> EagerTensor:
 
 
 def _reduction(name: str, op: str) -> Callable[..., Operand]:
+    @named(name)
     def reduce(
         input_tensor: TensorLike, axis: TensorLike = None, keepdims: Any = False, name: Name = None
     ) -> Operand:
@@ -34,7 +37,6 @@ def _reduction(name: str, op: str) -> Callable[..., Operand]:
             return apply(x, raw.Range(0, raw.Rank(x), 1), keep_dims=True, name=name)
         return apply(raw.Reshape(x, [-1]), 0, name=name)
 
-    reduce.__name__ = reduce.__qualname__ = name
     return reduce
 
 
@@ -89,8 +91,7 @@ def count_nonzero(
 ) -> Operand:
     """Counts what is not zero, false or the empty string."""
     x = operand(input)
-    zero = b"" if x.dtype is dt.string else np.zeros((), x.dtype.numpy)
-    count = reduce_sum(raw.Cast(raw.NotEqual(x, zero), DstT=dt.int64), axis, keepdims)
+    count = reduce_sum(raw.Cast(raw.NotEqual(x, zero_of(x.dtype)), DstT=dt.int64), axis, keepdims)
     return raw.Cast(count, DstT=dtype, name=name)
 
 
@@ -120,6 +121,7 @@ def l2_normalize(
 
 
 def _scan(name: str, op: str) -> Callable[..., Operand]:
+    @named(name)
     def scan(
         x: TensorLike,
         axis: TensorLike = 0,
@@ -130,7 +132,6 @@ def _scan(name: str, op: str) -> Callable[..., Operand]:
         """Running totals along an axis. With `exclusive`, each leaves out its own element."""
         return getattr(raw, op)(x, axis, exclusive=exclusive, reverse=reverse, name=name)
 
-    scan.__name__ = scan.__qualname__ = name
     return scan
 
 

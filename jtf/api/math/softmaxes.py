@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from typing import Any
 
-from jtf.api.math.axes import known_ints, swapped_with_last
-from jtf.api.math.wrapping import operand
+from jtf.api._shared.operands import operand
+from jtf.api._shared.sizes import known_ints, swapped_with_last
 from jtf.core.emit import Operand, raw
 from jtf.runtime.tensor import TensorLike
 

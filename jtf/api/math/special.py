@@ -1,6 +1,6 @@
 """Bessel functions and special integrals: `tf.math.special`."""
 
-from jtf.api.math.wrapping import unary
+from jtf.api._shared.wrapping import unary
 
 bessel_i0 = unary("bessel_i0", "BesselI0")
 bessel_i0e = unary("bessel_i0e", "BesselI0e")

@@ -5,18 +5,7 @@ from jtf.api.math.ordering import approx_max_k, approx_min_k, in_top_k, top_k
 from jtf.api.math.reductions import l2_normalize, zero_fraction
 from jtf.api.math.softmaxes import log_softmax, softmax
 from jtf.api.nn import experimental
-from jtf.api.nn.activations import (
-    bias_add,
-    crelu,
-    dropout,
-    elu,
-    gelu,
-    leaky_relu,
-    relu,
-    relu6,
-    selu,
-    silu,
-)
+from jtf.api.nn.activations import bias_add, crelu, elu, gelu, leaky_relu, relu, relu6, selu, silu
 from jtf.api.nn.blocks import depth_to_space, space_to_depth
 from jtf.api.nn.convolutions import (
     atrous_conv2d,
@@ -46,14 +35,15 @@ from jtf.api.nn.depthwise import (
     erosion2d,
     separable_conv2d,
 )
+from jtf.api.nn.dropouts import dropout
 from jtf.api.nn.embeddings import (
     embedding_lookup,
     embedding_lookup_sparse,
     safe_embedding_lookup_sparse,
 )
+from jtf.api.nn.isotonic import isotonic_regression
 from jtf.api.nn.losses import (
     compute_average_loss,
-    isotonic_regression,
     l2_loss,
     log_poisson_loss,
     scale_regularization_loss,
@@ -86,7 +76,7 @@ from jtf.api.nn.pooling import (
     pool,
 )
 from jtf.api.nn.sampled import compute_accidental_hits, nce_loss, sampled_softmax_loss
-from jtf.api.random.stateful import (
+from jtf.api.random.candidates import (
     all_candidate_sampler,
     fixed_unigram_candidate_sampler,
     learned_unigram_candidate_sampler,

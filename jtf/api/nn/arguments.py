@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
-from jtf.api.math.axes import rank_of
+from jtf.api.top.math_casts import cast
 from jtf.core import dtypes as dt
 from jtf.core.emit import Operand, raw
 from jtf.ops.backprop import shape_of
@@ -59,25 +59,9 @@ def on_images(
     return raw.Squeeze(apply(raw.ExpandDims(x, axis)), axis=[axis])
 
 
-def sizes_of(x: Operand) -> list[Any]:
-    """Each dimension: an int where it is known, and otherwise a scalar tensor."""
-    rank_of(x, "the input")
-    shape = shape_of(x)
-    return [shape[axis] if size is None else size for axis, size in enumerate(x.shape.as_list())]
-
-
-def with_one_batch(apply: Callable[[Operand], Operand], x: Operand, inner: int) -> Operand:
-    """Merges all but the `inner` last dimensions into one for `apply`, and splits them again."""
-    if x.shape.rank is None or x.shape.rank <= inner + 1:
-        return apply(x)
-    sizes = sizes_of(x)
-    y = apply(raw.Reshape(x, [-1, *sizes[-inner:]]))
-    return raw.Reshape(y, sizes[:-inner] + sizes_of(y)[1:])
-
-
-def cast(x: Operand, dtype: dt.DType) -> Operand:
-    return x if x.dtype is dtype else raw.Cast(x, DstT=dtype)
-
-
 def at_least_single(x: Operand) -> Operand:
     return cast(x, dt.float32) if x.dtype in (dt.float16, dt.bfloat16) else x
+
+
+def as_rows(x: Operand) -> Operand:
+    return x if x.shape.rank == 2 else raw.Reshape(x, [-1, shape_of(x)[-1]])

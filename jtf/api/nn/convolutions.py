@@ -5,16 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from jtf.api.math.axes import known_ints
+from jtf.api._shared.sizes import known_ints, sizes_of, with_one_batch
+from jtf.api._shared.wrapping import named
 from jtf.api.nn.arguments import (
     Paddings,
     Sizes,
     is_channels_first,
     on_images,
     per_dimension,
-    sizes_of,
     window_attrs,
-    with_one_batch,
 )
 from jtf.core import dtypes as dt
 from jtf.core.emit import Operand, raw
@@ -160,6 +159,7 @@ def _transpose(
 
 
 def _transpose_of_rank(spatial: int, usual_format: str) -> Callable[..., Operand]:
+    @named(f"conv{spatial}d_transpose")
     def transpose(
         input: TensorLike,
         filters: TensorLike,
@@ -174,7 +174,6 @@ def _transpose_of_rank(spatial: int, usual_format: str) -> Callable[..., Operand
         arguments = input, filters, output_shape, strides, padding, data_format, dilations, name
         return _transpose(spatial, *arguments)
 
-    transpose.__name__ = transpose.__qualname__ = f"conv{spatial}d_transpose"
     return transpose
 
 

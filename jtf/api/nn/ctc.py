@@ -2,16 +2,15 @@
 
 from typing import Any
 
-from jtf.api.nn.arguments import at_least_single, cast, sizes_of
+from jtf.api._shared.sizes import sizes_of
+from jtf.api.nn.arguments import at_least_single
+from jtf.api.top.arrays_creation import sequence_mask
+from jtf.api.top.math_casts import cast
 from jtf.core import dtypes as dt
 from jtf.core.emit import Operand, raw
 from jtf.runtime.conversion import convert_to_tensor
 from jtf.runtime.sparse_tensor import SparseTensor
 from jtf.runtime.tensor import TensorLike
-
-
-def _before(lengths: Operand, width: Any) -> Operand:
-    return raw.Range(0, width, 1) < raw.ExpandDims(cast(lengths, dt.int32), -1)
 
 
 def ctc_loss(
@@ -51,8 +50,10 @@ def ctc_loss(
         # The op needs a label in every row, and reads its blank there as an empty sequence.
         padded = raw.Pad(renumbered(convert_to_tensor(labels)), [[0, 0], [0, 1]])
         lengths, width = convert_to_tensor(label_length), sizes_of(padded)[1]
-        indices = raw.Where(_before(raw.Maximum(lengths, 1), width))
-        values = raw.GatherNd(raw.SelectV2(_before(lengths, width), padded, classes - 1), indices)
+        indices = raw.Where(sequence_mask(raw.Maximum(lengths, 1), width))
+        values = raw.GatherNd(
+            raw.SelectV2(sequence_mask(lengths, width), padded, classes - 1), indices
+        )
     blank_last = raw.ConcatV2([x[..., :blank], x[..., blank + 1 :], x[..., blank : blank + 1]], 2)
     steps = cast(convert_to_tensor(logit_length), dt.int32)
     return cast(raw.CTCLoss(blank_last, indices, values, steps, name=name)[0], given.dtype)
@@ -96,7 +97,7 @@ def collapse_repeated(
     """Merges each run of equal labels into one. Also returns the new lengths."""
     labels, lengths = convert_to_tensor(labels), convert_to_tensor(seq_length)
     changes = raw.PadV2(raw.NotEqual(labels[:, 1:], labels[:, :-1]), [[0, 0], [1, 0]], True)
-    keep = changes & _before(lengths, sizes_of(labels)[1])
+    keep = changes & sequence_mask(lengths, sizes_of(labels)[1])
     counts = raw.Sum(cast(keep, dt.int32), 1)
     return _packed_left(labels, keep, raw.Max(counts, 0)), cast(counts, lengths.dtype)
 

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from jtf.api.math.axes import known_ints
-from jtf.api.nn.arguments import Paddings, Sizes, sizes_of, window_attrs
+from jtf.api._shared.sizes import known_ints, sizes_of
+from jtf.api.nn.arguments import Paddings, Sizes, window_attrs
 from jtf.api.nn.convolutions import conv2d, with_space_to_batch
 from jtf.core.emit import Operand, raw
 from jtf.runtime.conversion import convert_to_tensor

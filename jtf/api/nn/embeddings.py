@@ -2,10 +2,11 @@
 
 from typing import Any
 
-from jtf.api.math.axes import rank_of
-from jtf.api.math.wrapping import operand
-from jtf.api.nn.arguments import at_least_single, cast, sizes_of
+from jtf.api._shared.operands import operand
+from jtf.api._shared.sizes import known_rank, sizes_of
+from jtf.api.nn.arguments import at_least_single
 from jtf.api.top.arrays_indexing import gather
+from jtf.api.top.math_casts import cast
 from jtf.api.top.math_clipping import clip_by_norm
 from jtf.core import dtypes as dt
 from jtf.core.emit import Operand, raw
@@ -39,11 +40,11 @@ def embedding_lookup(
     rows = gather(table, ids, name=name)
     if max_norm is None:
         return rows
-    return clip_by_norm(rows, max_norm, list(range(1 - rank_of(table, "params"), 0)))
+    return clip_by_norm(rows, max_norm, list(range(1 - known_rank(table, "params"), 0)))
 
 
 def _as_column(weights: Operand, rows: Operand) -> Operand:
-    return raw.Reshape(weights, [-1, *[1] * (rank_of(rows, "params") - 1)])
+    return raw.Reshape(weights, [-1, *[1] * (known_rank(rows, "params") - 1)])
 
 
 def _combined(

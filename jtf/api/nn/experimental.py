@@ -1,5 +1,5 @@
 """`tf.nn.experimental`."""
 
-from jtf.api.nn.activations import general_dropout, stateless_dropout
+from jtf.api.nn.dropouts import general_dropout, stateless_dropout
 
 __all__ = ["general_dropout", "stateless_dropout"]

@@ -2,8 +2,10 @@
 
 import math
 
-from jtf.api.math.axes import known_ints, rank_of, swapped_with_last
-from jtf.api.nn.arguments import at_least_single, cast
+from jtf.api._shared.sizes import known_ints, known_rank
+from jtf.api.math.reductions import reduce_sum
+from jtf.api.nn.arguments import as_rows, at_least_single
+from jtf.api.top.math_casts import cast
 from jtf.core import dtypes as dt
 from jtf.core.emit import Operand, raw
 from jtf.ops.backprop import shape_of
@@ -21,13 +23,9 @@ def _alike(labels: TensorLike, logits: TensorLike) -> tuple[Operand, Operand]:
 
 
 def _moved_to_last(x: Operand, axis: int) -> Operand:
-    order = list(range(rank_of(x, "the input")))
+    order = list(range(known_rank(x, "the input")))
     order.append(order.pop(axis))
     return raw.Transpose(x, order)
-
-
-def _as_rows(x: Operand) -> Operand:
-    return x if x.shape.rank == 2 else raw.Reshape(x, [-1, shape_of(x)[-1]])
 
 
 def _without_last(rows: Operand, like: Operand) -> Operand:
@@ -43,7 +41,7 @@ def softmax_cross_entropy_with_logits(
     labels = cast(convert_to_tensor(labels), x.dtype)
     if axis not in (None, -1):
         x, labels = (_moved_to_last(each, known_ints(axis, "axis")) for each in (x, labels))
-    loss, _ = raw.SoftmaxCrossEntropyWithLogits(_as_rows(x), _as_rows(labels), name=name)
+    loss, _ = raw.SoftmaxCrossEntropyWithLogits(as_rows(x), as_rows(labels), name=name)
     return cast(_without_last(loss, x), logits.dtype)
 
 
@@ -59,7 +57,7 @@ def sparse_softmax_cross_entropy_with_logits(
             f"but the shapes are {labels.shape} and {logits.shape}."
         )
     flat = labels if labels.shape.rank == 1 else raw.Reshape(labels, [-1])
-    loss, _ = raw.SparseSoftmaxCrossEntropyWithLogits(_as_rows(logits), flat, name=name)
+    loss, _ = raw.SparseSoftmaxCrossEntropyWithLogits(as_rows(logits), flat, name=name)
     return _without_last(loss, logits)
 
 
@@ -104,10 +102,6 @@ def l2_loss(t: TensorLike, name: str | None = None) -> Operand:
     return raw.L2Loss(t, name=name)
 
 
-def _total(x: Operand) -> Operand:
-    return raw.Sum(raw.Reshape(x, [-1]), 0)
-
-
 def compute_average_loss(
     per_example_loss: TensorLike,
     sample_weight: TensorLike = None,
@@ -118,7 +112,9 @@ def compute_average_loss(
     dtype = loss.dtype
     if sample_weight is not None:
         weights = convert_to_tensor(sample_weight)
-        extra = weights.shape.rank and rank_of(weights, "sample_weight") - rank_of(loss, "the loss")
+        extra = weights.shape.rank and known_rank(weights, "sample_weight") - known_rank(
+            loss, "the loss"
+        )
         if extra == 1:
             weights = raw.Squeeze(weights, axis=[-1])
         elif extra == -1:
@@ -129,24 +125,9 @@ def compute_average_loss(
     if not size.dtype.is_integer:
         raise TypeError(f"global_batch_size must be an integer, not {size.dtype.name}.")
     raw.Assert(size >= 0, ["global_batch_size must not be negative:", size])
-    return raw.DivNoNan(_total(loss), cast(size, dtype))
+    return raw.DivNoNan(reduce_sum(loss), cast(size, dtype))
 
 
 def scale_regularization_loss(regularization_loss: TensorLike) -> Operand:
     """The sum of the losses, divided among the replicas. There is always one."""
-    return _total(convert_to_tensor(regularization_loss))
-
-
-def isotonic_regression(
-    inputs: TensorLike, decreasing: bool = True, axis: int = -1
-) -> tuple[Operand, Operand]:
-    """The nearest monotonic values along `axis`, and which constant run each is in."""
-    x = convert_to_tensor(inputs)
-    dtype = dt.float32 if x.dtype in (dt.int8, dt.int16) else dt.float64
-    dtype = x.dtype if x.dtype.is_floating else dtype
-    x = swapped_with_last(x if decreasing else -x, axis)
-    values, segments = (
-        swapped_with_last(raw.Reshape(each, shape_of(x)), axis)
-        for each in raw.IsotonicRegression(_as_rows(x), output_dtype=dtype)
-    )
-    return values if decreasing else -values, segments
+    return reduce_sum(convert_to_tensor(regularization_loss))

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
-from jtf.api.math.axes import known_ints, rank_of
-from jtf.api.nn.arguments import cast
+from jtf.api._shared.sizes import known_ints, known_rank
+from jtf.api.top.math_casts import cast
 from jtf.core import dtypes as dt
 from jtf.core.emit import Operand, raw
 from jtf.runtime.conversion import convert_to_tensor
@@ -16,7 +16,7 @@ def _precise(x: Operand) -> Operand:
 
 
 def _axes(x: Operand, axes: Any) -> list[int]:
-    known = range(rank_of(x, "x")) if axes is None else known_ints(axes, "axes")
+    known = range(known_rank(x, "x")) if axes is None else known_ints(axes, "axes")
     return [known] if isinstance(known, int) else list(known)
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from jtf.api._shared.wrapping import named
 from jtf.api.nn.arguments import Paddings, Sizes, on_images, per_dimension, window_attrs
 from jtf.api.nn.convolutions import require_undilated_or_unstrided, with_space_to_batch
 from jtf.api.random.seeds import get_seed
@@ -13,6 +14,9 @@ from jtf.runtime.tensor import TensorLike
 
 
 def _pooling(kind: str, dimensions: int | None, usual_format: str | None) -> Callable[..., Operand]:
+    suffix, summary = f"{dimensions}d" if dimensions else "", "maximum" if kind == "Max" else "mean"
+
+    @named(f"{kind.lower()}_pool{suffix}", f"The {summary} of each window, without padding.")
     def pool(
         input: TensorLike,
         ksize: Sizes,
@@ -31,9 +35,6 @@ def _pooling(kind: str, dimensions: int | None, usual_format: str | None) -> Cal
         apply = getattr(raw, f"{kind}Pool3D" if spatial == 3 else f"{kind}Pool")
         return on_images(lambda x: apply(x, **attrs, name=name), x, spatial, data_format)
 
-    suffix = f"{dimensions}d" if dimensions else ""
-    pool.__name__ = pool.__qualname__ = f"{kind.lower()}_pool{suffix}"
-    pool.__doc__ = f"The {'maximum' if kind == 'Max' else 'mean'} of each window, without padding."
     return pool
 
 
@@ -98,6 +99,7 @@ def max_pool_with_argmax(
 
 
 def _fractional_pooling(kind: str) -> Callable[..., Any]:
+    @named(f"fractional_{kind.lower()}_pool")
     def pool(
         value: TensorLike,
         pooling_ratio: float | Sequence[float],
@@ -122,7 +124,6 @@ def _fractional_pooling(kind: str) -> Callable[..., Any]:
             name=name,
         )
 
-    pool.__name__ = pool.__qualname__ = f"fractional_{kind.lower()}_pool"
     return pool
 
 

@@ -2,11 +2,11 @@
 
 from typing import Any
 
-from jtf.api.nn.arguments import cast
 from jtf.api.nn.embeddings import embedding_lookup
 from jtf.api.nn.losses import sigmoid_cross_entropy_with_logits, softmax_cross_entropy_with_logits
+from jtf.api.random.candidates import log_uniform_candidate_sampler
 from jtf.api.random.seeds import seed_attrs
-from jtf.api.random.stateful import log_uniform_candidate_sampler
+from jtf.api.top.math_casts import cast
 from jtf.core import dtypes as dt
 from jtf.core.emit import Operand, raw
 from jtf.ops.backprop import shape_of

@@ -1,6 +1,13 @@
 """Random tensors. For the same seeds they hold the numbers that TensorFlow draws on a CPU."""
 
 from jtf.api.random import experimental
+from jtf.api.random.candidates import (
+    all_candidate_sampler,
+    fixed_unigram_candidate_sampler,
+    learned_unigram_candidate_sampler,
+    log_uniform_candidate_sampler,
+    uniform_candidate_sampler,
+)
 from jtf.api.random.generator import (
     Generator,
     create_rng_state,
@@ -9,18 +16,13 @@ from jtf.api.random.generator import (
 )
 from jtf.api.random.seeds import set_seed
 from jtf.api.random.stateful import (
-    all_candidate_sampler,
     categorical,
-    fixed_unigram_candidate_sampler,
     gamma,
-    learned_unigram_candidate_sampler,
-    log_uniform_candidate_sampler,
     normal,
     poisson,
     shuffle,
     truncated_normal,
     uniform,
-    uniform_candidate_sampler,
 )
 from jtf.api.random.stateless import (
     Algorithm,

@@ -4,12 +4,12 @@ from typing import Any, Self
 
 import numpy as np
 
+from jtf.api._shared.operands import shape_vector
 from jtf.api.random import scaling
 from jtf.api.random.stateless import Algorithm, algorithm_id
-from jtf.api.top.arrays_shapes import shape_vector
+from jtf.api.top.math_casts import cast
 from jtf.core import dtypes as dt
 from jtf.core.emit import Operand, raw
-from jtf.ops.array.steps import cast
 from jtf.runtime.conversion import convert_to_tensor, first_tensor
 from jtf.runtime.objects.trackable import Trackable
 from jtf.runtime.state import changed

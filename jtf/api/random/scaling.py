@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from jtf.api._shared.operands import shape_vector
 from jtf.api.top import arrays_shapes as shapes
 from jtf.core import dtypes as dt
 from jtf.core.dtypes import DType
@@ -28,13 +29,13 @@ def normal(
     draw: Draw, op: str, shape: TensorLike, mean: Any, stddev: Any, dtype: Any, name: str | None
 ) -> Operand:
     mean, stddev = convert_to_tensor(mean, dtype), convert_to_tensor(stddev, dtype)
-    return raw.AddV2(draw(op, shapes.shape_vector(shape), dtype=dtype) * stddev, mean, name=name)
+    return raw.AddV2(draw(op, shape_vector(shape), dtype=dtype) * stddev, mean, name=name)
 
 
 def uniform(
     draw: Draw, shape: TensorLike, minval: Any, maxval: Any, dtype: DType, name: str | None
 ) -> Operand:
-    shape = shapes.shape_vector(shape)
+    shape = shape_vector(shape)
     if dtype.is_integer:
         if (minval is None) != (maxval is None):
             raise ValueError(f"For {dtype.name}, give both `minval` and `maxval`, or neither.")

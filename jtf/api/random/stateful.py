@@ -1,11 +1,12 @@
 """Random functions whose ops keep their own streams."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 import numpy as np
 
+from jtf.api._shared.wrapping import named
 from jtf.api.random import scaling
 from jtf.api.random.seeds import seed_attrs
 from jtf.core import dtypes as dt
@@ -50,6 +51,7 @@ def uniform(
 
 
 def _normal(op: str, public_name: str) -> Callable[..., Operand]:
+    @named(public_name)
     def sample(
         shape: TensorLike,
         mean: TensorLike = 0.0,
@@ -60,7 +62,6 @@ def _normal(op: str, public_name: str) -> Callable[..., Operand]:
     ) -> Operand:
         return scaling.normal(partial(_draw, seed), op, shape, mean, stddev, dtype, name)
 
-    sample.__name__ = sample.__qualname__ = public_name
     return sample
 
 
@@ -104,73 +105,3 @@ def poisson(
 ) -> Operand:
     shape = convert_to_tensor(shape, dt.int32)
     return raw.RandomPoissonV2(shape, lam, dtype=dtype, **seed_attrs(seed), name=name)
-
-
-def _candidate_sampler(op: str, public_name: str) -> Callable[..., Any]:
-    def sample(
-        true_classes: TensorLike,
-        num_true: int,
-        num_sampled: int,
-        unique: bool,
-        range_max: int,
-        seed: int | None = None,
-        name: str | None = None,
-    ) -> Any:
-        sizes = {"num_true": num_true, "num_sampled": num_sampled, "range_max": range_max}
-        return getattr(raw, op)(true_classes, unique=unique, **sizes, **seed_attrs(seed), name=name)
-
-    sample.__name__ = sample.__qualname__ = f"{public_name}_candidate_sampler"
-    return sample
-
-
-uniform_candidate_sampler = _candidate_sampler("UniformCandidateSampler", "uniform")
-log_uniform_candidate_sampler = _candidate_sampler("LogUniformCandidateSampler", "log_uniform")
-learned_unigram_candidate_sampler = _candidate_sampler(
-    "LearnedUnigramCandidateSampler", "learned_unigram"
-)
-
-
-def fixed_unigram_candidate_sampler(
-    true_classes: TensorLike,
-    num_true: int,
-    num_sampled: int,
-    unique: bool,
-    range_max: int,
-    vocab_file: str = "",
-    distortion: float = 1.0,
-    num_reserved_ids: int = 0,
-    num_shards: int = 1,
-    shard: int = 0,
-    unigrams: Sequence[float] = (),
-    seed: int | None = None,
-    name: str | None = None,
-) -> Any:
-    return raw.FixedUnigramCandidateSampler(
-        true_classes,
-        num_true=num_true,
-        num_sampled=num_sampled,
-        unique=unique,
-        range_max=range_max,
-        vocab_file=vocab_file,
-        distortion=distortion,
-        num_reserved_ids=num_reserved_ids,
-        num_shards=num_shards,
-        shard=shard,
-        unigrams=unigrams,
-        **seed_attrs(seed),
-        name=name,
-    )
-
-
-def all_candidate_sampler(
-    true_classes: TensorLike,
-    num_true: int,
-    num_sampled: int,
-    unique: bool,
-    seed: int | None = None,
-    name: str | None = None,
-) -> Any:
-    sizes = {"num_true": num_true, "num_sampled": num_sampled}
-    return raw.AllCandidateSampler(
-        true_classes, unique=unique, **sizes, **seed_attrs(seed), name=name
-    )

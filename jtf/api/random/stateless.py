@@ -5,8 +5,9 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+from jtf.api._shared.operands import shape_vector
+from jtf.api._shared.wrapping import named
 from jtf.api.random import scaling
-from jtf.api.top.arrays_shapes import shape_vector
 from jtf.core import dtypes as dt
 from jtf.core.emit import Operand, raw
 from jtf.core.typesets import FLOAT
@@ -60,6 +61,7 @@ def stateless_uniform(
 
 
 def _normal(op: str, public_name: str) -> Callable[..., Operand]:
+    @named(public_name)
     def sample(
         shape: TensorLike,
         seed: TensorLike,
@@ -71,7 +73,6 @@ def _normal(op: str, public_name: str) -> Callable[..., Operand]:
     ) -> Operand:
         return scaling.normal(partial(_draw, seed, alg), op, shape, mean, stddev, dtype, name)
 
-    sample.__name__ = sample.__qualname__ = public_name
     return sample
 
 

@@ -2,27 +2,29 @@
 
 import math
 
+from jtf.api._shared.operands import COMPLEX_OF
+from jtf.api._shared.sizes import size_of
+from jtf.api._shared.wrapping import Name
 from jtf.api.signal.fourier import irfft, rfft
 from jtf.api.signal.framing import frame, overlap_and_add
-from jtf.api.signal.sizes import Size, as_float, as_size, resized, size_of, steps
+from jtf.api.signal.sizes import Size, as_size, resized, steps
 from jtf.api.signal.windows import Window, vorbis_window
+from jtf.api.top.math_casts import cast
 from jtf.core import dtypes as dt
 from jtf.core.emit import Operand, raw
 from jtf.runtime.conversion import convert_to_tensor
 from jtf.runtime.tensor import TensorLike
 
-Name = str | None
-
 
 def _half_sample_shift(length: Size, direction: int, dtype: dt.DType) -> tuple[Operand, Operand]:
     """The real and imaginary parts of the factor that moves each frequency by half a sample."""
-    angles = steps(length, dtype) * (direction * math.pi / 2) / as_float(length, dtype)
+    angles = steps(length, dtype) * (direction * math.pi / 2) / cast(length, dtype)
     return 2 * raw.Cos(angles), 2 * raw.Sin(angles)
 
 
 def _orthonormal_weights(length: Size, first: float, dtype: dt.DType) -> Operand:
     squares = raw.SelectV2(steps(length) == 0, convert_to_tensor(first, dtype), 1.0)
-    return raw.Sqrt(squares / as_float(2 * length, dtype))
+    return raw.Sqrt(squares / cast(2 * length, dtype))
 
 
 def _type_1(x: Operand, length: Size, is_orthonormal: bool) -> Operand:
@@ -38,7 +40,7 @@ def _type_2(x: Operand, length: Size, is_orthonormal: bool) -> Operand:
 
 def _type_3(x: Operand, length: Size, is_orthonormal: bool) -> Operand:
     x = x * _orthonormal_weights(length, 2.0, x.dtype) if is_orthonormal else x
-    x, complex_ = x * as_float(length, x.dtype), dt.as_dtype(f"complex{16 * x.dtype.size}")
+    x, complex_ = x * cast(length, x.dtype), COMPLEX_OF[x.dtype]
     cosines, sines = _half_sample_shift(length, 1, x.dtype)
     return irfft(raw.Complex(x * cosines, x * sines, Tout=complex_), [2 * length])[..., :length]
 
@@ -56,7 +58,7 @@ def dct(
     type: int = 2,
     n: int | None = None,
     axis: int = -1,
-    norm: Name = None,
+    norm: str | None = None,
     name: Name = None,
 ) -> Operand:
     """SciPy's transform of that type along the last axis, which is first cut or padded to `n`."""
@@ -78,7 +80,7 @@ def idct(
     type: int = 2,
     n: int | None = None,
     axis: int = -1,
-    norm: Name = None,
+    norm: str | None = None,
     name: Name = None,
 ) -> Operand:
     """Undoes `dct` exactly if the norm is "ortho", and otherwise up to a constant factor."""
@@ -94,7 +96,7 @@ def mdct(
     frame_length: TensorLike,
     window_fn: Window = vorbis_window,
     pad_end: bool = False,
-    norm: Name = None,
+    norm: str | None = None,
     name: Name = None,
 ) -> Operand:
     """The modified DCT of frames that overlap by half."""
@@ -108,11 +110,11 @@ def mdct(
 
 
 def inverse_mdct(
-    mdcts: TensorLike, window_fn: Window = vorbis_window, norm: Name = None, name: Name = None
+    mdcts: TensorLike, window_fn: Window = vorbis_window, norm: str | None = None, name: Name = None
 ) -> Operand:
     mdcts = convert_to_tensor(mdcts)
     mdcts.shape.with_rank_at_least(2)
     step, folded = size_of(mdcts, -1), dct(mdcts, type=4, norm=norm)
-    a, b = raw.Split(-1, folded if norm else folded / as_float(2 * step, mdcts.dtype), num_split=2)
+    a, b = raw.Split(-1, folded if norm else folded / cast(2 * step, mdcts.dtype), num_split=2)
     frames = raw.ConcatV2([b, -b[..., ::-1], -a[..., ::-1], -a], -1)
     return overlap_and_add(_windowed(frames, 2 * step, window_fn), step, name)

@@ -4,25 +4,27 @@ import math
 from collections.abc import Callable
 from typing import Any
 
-from jtf.api.signal.sizes import Size, as_float, as_size, at_least, padded_at_end, size_of
+from jtf.api._shared.operands import COMPLEX_OF
+from jtf.api._shared.sizes import larger, size_of
+from jtf.api._shared.wrapping import Name, named
+from jtf.api.signal.sizes import Size, as_size, padded_at_end
+from jtf.api.top.math_casts import cast
 from jtf.core import dtypes as dt
 from jtf.core.emit import Operand, raw
 from jtf.runtime.conversion import convert_to_tensor, static_value
 from jtf.runtime.tensor import TensorLike
 
-Name = str | None
-_COMPLEX_OF = {dt.float32: dt.complex64, dt.float64: dt.complex128}
 _NORM_EXPONENTS = {None: 0.0, "backward": 0.0, "ortho": 0.5, "forward": 1.0}
 
 
 def _converted(value: TensorLike, op: str) -> tuple[Operand, dict[str, Any]]:
     """The input, and the attribute that names the output's dtype."""
-    allowed = list(_COMPLEX_OF if op.startswith("R") else _COMPLEX_OF.values())
+    allowed = list(COMPLEX_OF if op.startswith("R") else COMPLEX_OF.values())
     x = convert_to_tensor(value, dtype_hint=allowed[0])
     if x.dtype not in allowed:
         raise ValueError(f"{op} takes {allowed[0].name} or {allowed[1].name}, not {x.dtype.name}.")
     if op.startswith("R"):
-        return x, {"Tcomplex": _COMPLEX_OF[x.dtype]}
+        return x, {"Tcomplex": COMPLEX_OF[x.dtype]}
     return x, {"Treal": x.dtype.real_dtype} if op.startswith("IR") else {}
 
 
@@ -31,7 +33,7 @@ def _fitted(x: Operand, op: str, rank: int, fft_length: TensorLike) -> tuple[Ope
     x.shape.with_rank_at_least(rank)
     sizes, is_spectrum = [size_of(x, axis) for axis in range(-rank, 0)], op.startswith("IR")
     if fft_length is None:
-        lengths = [*sizes[:-1], at_least(2 * (sizes[-1] - 1), 0)] if is_spectrum else sizes
+        lengths = [*sizes[:-1], larger(2 * (sizes[-1] - 1), 0)] if is_spectrum else sizes
     else:
         given = convert_to_tensor(fft_length, dt.int32)
         given.shape.assert_is_compatible_with([rank])
@@ -46,10 +48,11 @@ def _fitted(x: Operand, op: str, rank: int, fft_length: TensorLike) -> tuple[Ope
     if is_spectrum and isinstance(lengths[-1], int) and lengths[-1] <= 0:
         raise ValueError(f"The last `fft_length` must be positive, but is {lengths[-1]}.")
     needed = [*lengths[:-1], lengths[-1] // 2 + 1] if is_spectrum else lengths
-    return padded_at_end(x, [at_least(n - size, 0) for n, size in zip(needed, sizes)]), lengths
+    return padded_at_end(x, [larger(n - size, 0) for n, size in zip(needed, sizes)]), lengths
 
 
 def _complex_transform(op: str) -> Callable[..., Operand]:
+    @named(op.lower())
     def transform(input: TensorLike, name: Name = None) -> Operand:
         return getattr(raw, op)(input, name=name)
 
@@ -57,6 +60,7 @@ def _complex_transform(op: str) -> Callable[..., Operand]:
 
 
 def _real_transform(op: str, rank: int) -> Callable[..., Operand]:
+    @named(op.lower())
     def transform(
         input_tensor: TensorLike, fft_length: TensorLike = None, name: Name = None
     ) -> Operand:
@@ -68,6 +72,7 @@ def _real_transform(op: str, rank: int) -> Callable[..., Operand]:
 
 
 def _nd_transform(op: str) -> Callable[..., Operand]:
+    @named(op.lower())
     def transform(
         input_tensor: TensorLike,
         fft_length: TensorLike = None,
@@ -82,7 +87,7 @@ def _nd_transform(op: str) -> Callable[..., Operand]:
         axes = convert_to_tensor(list(range(len(x.shape))) if axes is None else axes, dt.int32)
         x, lengths = _fitted(x, op, axes.shape[0], fft_length)
         if exponent := _NORM_EXPONENTS[norm]:
-            scale = as_float(math.prod(lengths), x.dtype.real_dtype) ** exponent
+            scale = cast(math.prod(lengths), x.dtype.real_dtype) ** exponent
             x = x * raw.Cast(scale if op.startswith("I") else 1 / scale, DstT=x.dtype)
         return getattr(raw, op)(x, lengths, axes, **attrs, name=name)
 

@@ -1,6 +1,7 @@
 """Cutting a signal into overlapping frames, and adding frames back together."""
 
-from jtf.api.signal.sizes import as_size, at_least, padded_at_end, size_of, steps
+from jtf.api._shared.sizes import larger, size_of
+from jtf.api.signal.sizes import as_size, padded_at_end, steps
 from jtf.core.emit import Operand, raw
 from jtf.runtime.conversion import convert_to_tensor
 from jtf.runtime.tensor import TensorLike
@@ -21,7 +22,7 @@ def frame(
     length, step = as_size(frame_length, "frame_length"), as_size(frame_step, "frame_step")
     axis = as_size(axis, "axis")
     samples = size_of(signal, axis)
-    count = -(-samples // step) if pad_end else at_least(1 + (samples - length) // step, 0)
+    count = -(-samples // step) if pad_end else larger(1 + (samples - length) // step, 0)
     positions = steps(count)[:, None] * step + steps(length)
     if pad_end:
         # One sample of padding serves every position past the end.
@@ -43,7 +44,7 @@ def overlap_and_add(signal: TensorLike, frame_step: TensorLike, name: str | None
     places, total = steps(count)[:, None] + steps(hops), count + hops - 1
     sums = raw.UnsortedSegmentSum(raw.Transpose(pieces, [1, 2, 0, 3]), places, total)
     flat = raw.Reshape(raw.Transpose(sums, [1, 0, 2]), [batch, total * step])
-    samples = at_least(length + step * (count - 1), 0)
+    samples = larger(length + step * (count - 1), 0)
     result = raw.Reshape(flat[:, :samples], raw.ConcatV2([batch_shape, [samples]], 0), name=name)
     result.set_shape(signal.shape[:-2].concatenate([samples if isinstance(samples, int) else None]))
     return result

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any, TypeAlias
 
+from jtf.api._shared.sizes import larger, size_of
 from jtf.core import dtypes as dt
 from jtf.core.emit import Operand, raw
 from jtf.runtime.conversion import convert_to_tensor, static_value
@@ -19,19 +20,6 @@ def as_size(value: TensorLike, name: str) -> Size:
         raise ValueError(f"`{name}` must be an integer scalar, but is {value!r}.")
     known = static_value(tensor)
     return raw.Cast(tensor, DstT=dt.int32) if known is None else int(known)
-
-
-def size_of(x: Operand, axis: Size) -> Size:
-    known = x.shape[axis] if isinstance(axis, int) else None
-    return raw.Shape(x)[axis] if known is None else known
-
-
-def at_least(size: Size, least: int) -> Size:
-    return max(size, least) if isinstance(size, int) else raw.Maximum(size, least)
-
-
-def as_float(size: Size, dtype: dt.DType) -> Operand:
-    return raw.Cast(size, DstT=dtype)
 
 
 def steps(count: Size, dtype: dt.DType = dt.int32) -> Operand:
@@ -52,7 +40,7 @@ def padded_at_end(x: Operand, amounts: Sequence[Size]) -> Operand:
 
 def resized(x: Operand, length: Size) -> Operand:
     """Cuts or pads the last axis."""
-    result = padded_at_end(x, [at_least(length - size_of(x, -1), 0)])[..., :length]
+    result = padded_at_end(x, [larger(length - size_of(x, -1), 0)])[..., :length]
     if isinstance(length, int):
         result.set_shape(x.shape[:-1].concatenate([length]))
     return result

@@ -3,17 +3,18 @@
 from collections.abc import Callable
 from typing import Any
 
+from jtf.api._shared.sizes import size_of
+from jtf.api._shared.wrapping import Name
 from jtf.api.signal.cosine import dct
 from jtf.api.signal.fourier import irfft, rfft
 from jtf.api.signal.framing import frame, overlap_and_add
-from jtf.api.signal.sizes import Size, as_float, as_size, resized, size_of, steps
+from jtf.api.signal.sizes import Size, as_size, resized, steps
 from jtf.api.signal.windows import Window, hann_window
+from jtf.api.top.math_casts import cast
 from jtf.core import dtypes as dt
 from jtf.core.emit import Operand, raw
 from jtf.runtime.conversion import convert_to_tensor, static_value
 from jtf.runtime.tensor import TensorLike
-
-Name = str | None
 
 
 def _lengths(frame_length: TensorLike, fft_length: TensorLike) -> tuple[Size, Size]:
@@ -85,9 +86,7 @@ def _mel(hertz: Operand) -> Operand:
 
 
 def _evenly_spaced(first: Operand, last: Operand, count: Size) -> Operand:
-    inner = first + (last - first) / as_float(count - 1, first.dtype) * steps(
-        count - 1, first.dtype
-    )
+    inner = first + (last - first) / cast(count - 1, first.dtype) * steps(count - 1, first.dtype)
     return raw.ConcatV2([inner, last[None]], 0)
 
 
@@ -110,7 +109,7 @@ def linear_to_mel_weight_matrix(
         raise ValueError(f"`upper_edge_hertz` may be at most half the sample rate, {rate / 2}.")
     zero, low, high = (convert_to_tensor(x, dtype) for x in (0, lower_edge_hertz, upper_edge_hertz))
     count = as_size(num_spectrogram_bins, "num_spectrogram_bins")
-    bins = _mel(_evenly_spaced(zero, as_float(sample_rate, dtype) / 2, count))[1:, None]
+    bins = _mel(_evenly_spaced(zero, cast(sample_rate, dtype) / 2, count))[1:, None]
     edges = _evenly_spaced(_mel(low), _mel(high), num_mel_bins + 2)
     rising = (bins - edges[:-2]) / (edges[1:-1] - edges[:-2])
     falling = (edges[2:] - bins) / (edges[2:] - edges[1:-1])
@@ -120,4 +119,4 @@ def linear_to_mel_weight_matrix(
 def mfccs_from_log_mel_spectrograms(log_mel_spectrograms: TensorLike, name: Name = None) -> Operand:
     """Every coefficient, scaled as HTK does. Most models keep the first 13."""
     cosines = dct(log_mel_spectrograms)
-    return raw.Mul(cosines, raw.Rsqrt(as_float(2 * size_of(cosines, -1), cosines.dtype)), name=name)
+    return raw.Mul(cosines, raw.Rsqrt(cast(2 * size_of(cosines, -1), cosines.dtype)), name=name)

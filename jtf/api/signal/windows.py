@@ -4,7 +4,8 @@ import math
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
-from jtf.api.signal.sizes import Size, as_float, as_size, steps
+from jtf.api.signal.sizes import Size, as_size, steps
+from jtf.api.top.math_casts import cast
 from jtf.core import dtypes as dt
 from jtf.core.emit import Operand, raw
 from jtf.runtime.conversion import convert_to_tensor
@@ -35,7 +36,7 @@ def _raised_cosine(offset: float, amplitude: float) -> Callable[..., Operand]:
         """Only a window of even length is made periodic; one of odd length is always symmetric."""
         length, dtype = _checked(window_length, dtype)
         extra = raw.Cast(convert_to_tensor(periodic, dt.bool_), DstT=dt.int32) * (1 - length % 2)
-        angles = 2 * math.pi * steps(length, dtype) / as_float(length + extra - 1, dtype)
+        angles = 2 * math.pi * steps(length, dtype) / cast(length + extra - 1, dtype)
         return _one_if_single(offset - amplitude * raw.Cos(angles), length, name)
 
     return window
@@ -51,7 +52,7 @@ def kaiser_window(
     name: str | None = None,
 ) -> Operand:
     length, dtype = _checked(window_length, dtype)
-    beta, middle = abs(raw.Cast(beta, DstT=dtype)), (as_float(length, dtype) - 1) / 2
+    beta, middle = abs(raw.Cast(beta, DstT=dtype)), (cast(length, dtype) - 1) / 2
     heights = beta * raw.Sqrt(raw.Relu(1 - raw.Square((steps(length, dtype) - middle) / middle)))
     window = raw.Exp(heights - beta) * (raw.BesselI0e(heights) / raw.BesselI0e(beta))
     return _one_if_single(window, length, name)
@@ -73,5 +74,5 @@ def vorbis_window(
     window_length: TensorLike, dtype: Any = dt.float32, name: str | None = None
 ) -> Operand:
     length, dtype = _checked(window_length, dtype)
-    angles = math.pi / as_float(length, dtype) * (steps(length, dtype) + 0.5)
+    angles = math.pi / cast(length, dtype) * (steps(length, dtype) + 0.5)
     return raw.Sin(math.pi / 2 * raw.Square(raw.Sin(angles)), name=name)

@@ -3,15 +3,15 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from jtf.api._shared.checks import insist_all
+from jtf.api._shared.wrapping import Name, named
 from jtf.core import dtypes as dt
 from jtf.core.emit import Operand, raw
 from jtf.runtime import nest
-from jtf.runtime.conversion import convert_to_tensor, static_value
-from jtf.runtime.ragged.rows import counting, ensure, every, sizes_of
+from jtf.runtime.conversion import convert_to_tensor
+from jtf.runtime.ragged.rows import counting, ensure, sizes_of
 from jtf.runtime.sparse_tensor import SparseTensor, as_sparse
 from jtf.runtime.tensor import TensorLike
-
-Name = str | None
 
 
 def add(a: Any, b: Any, threshold: TensorLike = 0) -> Any:
@@ -57,6 +57,7 @@ def map_values(op: Callable[..., Any], *args: Any, **kwargs: Any) -> SparseTenso
 
 
 def _reduction(op: str) -> Callable[..., Any]:
+    @named(op.replace("SparseReduce", "reduce_").lower())
     def reduce(
         sp_input: SparseTensor,
         axis: TensorLike = None,
@@ -131,11 +132,8 @@ def sampled_addmm(
     """`alpha * (mat1 @ mat2) + beta * values` at `indices`, with the indices and the shape."""
     indices, dense_shape = convert_to_tensor(indices), convert_to_tensor(dense_shape, dt.int32)
     values, mat1, mat2 = (convert_to_tensor(x, output_type) for x in (values, mat1, mat2))
-    fits = every(dense_shape == [sizes_of(mat1, dt.int32)[-2], sizes_of(mat2, dt.int32)[-1]])
-    message = "`dense_shape` must be the shape of the product of the matrices."
-    if (known := static_value(fits)) is not None and not known:
-        raise ValueError(message)
-    ensure(fits, message)
+    fits = dense_shape == [sizes_of(mat1, dt.int32)[-2], sizes_of(mat2, dt.int32)[-1]]
+    insist_all(fits, "`dense_shape` must be the shape of the product of the matrices.")
     batch_dims = mat1.shape.rank - 2
     mat2 = raw.Transpose(mat2, [*range(batch_dims), batch_dims + 1, batch_dims])
     rows = raw.GatherV2(mat1, indices[..., -2], batch_dims, batch_dims=batch_dims)

@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
+from jtf.api._shared.checks import insist_all
+from jtf.api._shared.wrapping import Name
 from jtf.core import dtypes as dt
 from jtf.core.emit import Operand, raw
 from jtf.runtime.conversion import convert_to_tensor, static_value
 from jtf.runtime.ragged.rows import cast, counting, ensure, gather, joined, sizes_of, zero_of
 from jtf.runtime.sparse_tensor import SparseTensor, as_sparse
 from jtf.runtime.tensor import TensorLike
-
-Name = str | None
 
 
 def from_dense(tensor: TensorLike, name: Name = None) -> SparseTensor:
@@ -113,10 +113,7 @@ def reset_shape(sp_input: SparseTensor, new_shape: TensorLike = None) -> SparseT
     if new_shape is None:
         return SparseTensor(indices, values, raw.Maximum(raw.Max(indices, 0) + 1, 0))
     result = SparseTensor(indices, values, cast(new_shape, dt.int64))
-    fits, message = shape <= result.dense_shape, "The new shape may not be smaller along any axis."
-    if (known := static_value(fits)) is not None and not known.all():
-        raise ValueError(message)
-    ensure(fits, message)
+    insist_all(shape <= result.dense_shape, "The new shape may not be smaller along any axis.")
     return result
 
 

@@ -3,11 +3,10 @@
 from collections.abc import Sequence
 from typing import Any
 
+from jtf.api._shared.wrapping import Name
 from jtf.core import dtypes as dt
 from jtf.core.emit import Operand, raw
 from jtf.runtime.tensor import TensorLike
-
-Name = str | None
 
 
 def to_number(input: TensorLike, out_type: Any = dt.float32, name: Name = None) -> Operand:

@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from jtf.api.strings.elementwise import Name
-from jtf.api.strings.splitting import dense_or_ragged, known_rank
+from jtf.api._shared.operands import dense_or_ragged
+from jtf.api._shared.sizes import as_ragged_rows, known_rank
+from jtf.api._shared.wrapping import Name
 from jtf.core import dtypes as dt
 from jtf.core.emit import Operand, raw
 from jtf.runtime.conversion import convert_to_tensor, static_value
@@ -111,10 +112,9 @@ def ngrams(
         if not isinstance(tokens, RaggedTensor):
             if known_rank(tokens) == 0:
                 raise ValueError("data must have rank at least 1.")
-            shape = raw.Shape(tokens, out_type=dt.int64)
-            splits = raw.Range(0, raw.Prod(shape[:-1], 0) + 1, 1) * shape[-1]
-            found, _ = raw.StringNGrams(raw.Reshape(tokens, [-1]), splits, **attrs)
-            found = raw.Reshape(found, raw.ConcatV2([shape[:-1], [-1]], 0))
+            flat, splits, outer = as_ragged_rows(tokens)
+            found, _ = raw.StringNGrams(flat, splits, **attrs)
+            found = raw.Reshape(found, raw.ConcatV2([outer, [-1]], 0))
             return raw.EnsureShape(found, shape=[*tokens.shape[:-1], None])
         if tokens.shape.rank != 2:
             return tokens.with_values(of(tokens.values))

@@ -3,22 +3,13 @@
 from collections.abc import Callable
 from typing import Any
 
-from jtf.api.strings.elementwise import Name
+from jtf.api._shared.operands import dense_or_ragged
+from jtf.api._shared.sizes import as_ragged_rows, known_rank
+from jtf.api._shared.wrapping import Name
 from jtf.core import dtypes as dt
 from jtf.core.emit import Operand, raw
-from jtf.runtime.conversion import convert_to_tensor
 from jtf.runtime.ragged_tensor import RaggedTensor
 from jtf.runtime.tensor import TensorLike
-
-
-def dense_or_ragged(value: Any, dtype: dt.DType) -> Operand:
-    return value if isinstance(value, RaggedTensor) else convert_to_tensor(value, dtype)
-
-
-def known_rank(value: Operand) -> int:
-    if value.shape.rank is None:
-        raise ValueError("The rank of the input must be statically known.")
-    return value.shape.rank
 
 
 def _flattened(texts: Operand) -> tuple[Operand, Callable[[Operand], Operand]]:
@@ -104,9 +95,8 @@ def unicode_encode(
         if points.shape.rank > 2:
             return points.with_values(unicode_encode(points.values, *options, name))
         return raw.UnicodeEncode(points.values, points.row_splits, *options, name=name)
-    shape = raw.Shape(points, out_type=dt.int64)
-    splits = raw.Range(0, raw.Prod(shape[:-1], 0) + 1, 1) * shape[-1]
-    texts = raw.Reshape(raw.UnicodeEncode(raw.Reshape(points, [-1]), splits, *options), shape[:-1])
+    flat, splits, outer = as_ragged_rows(points)
+    texts = raw.Reshape(raw.UnicodeEncode(flat, splits, *options), outer)
     return raw.EnsureShape(texts, shape=points.shape[:-1], name=name)
 
 

@@ -20,5 +20,5 @@ def find(name: str) -> Any:
 
 
 def public_names() -> list[str]:
-    namespaces = {module.name for module in pkgutil.iter_modules(jtf.api.__path__)} - {"top"}
-    return [*_exports(), *namespaces, "errors"]
+    modules = {module.name for module in pkgutil.iter_modules(jtf.api.__path__)}
+    return [*_exports(), *modules - {"top", "_shared"}, "errors"]

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from jtf.api._shared.operands import integer_tensor, operand, shape_vector, widest
 from jtf.api.top import arrays_shapes as shapes
-from jtf.api.top.arrays_shapes import as_operand, shape_vector
+from jtf.api.top.math_casts import cast
 from jtf.core import dtypes as dt
 from jtf.core.emit import Operand, raw
-from jtf.ops.array.steps import cast
 from jtf.runtime.composite import CompositeTensor
 from jtf.runtime.conversion import as_constant, convert_to_tensor
 from jtf.runtime.tensor import EagerTensor, Tensor, TensorLike
@@ -58,7 +58,7 @@ def ones(
 
 def _like(value: TensorLike, digit: int, dtype: Any, name: str, layout: Any) -> Operand:
     _refuse_layout(layout)
-    x = as_operand(value)
+    x = operand(value)
     dtype = x.dtype if dtype is None else dt.as_dtype(dtype)
     if dtype is x.dtype:
         return (raw.OnesLike if digit else raw.ZerosLike)(x, name=name)
@@ -105,7 +105,7 @@ def range(
     given = (0, start, delta) if limit is None else (start, limit, delta)
     bounds = [x if isinstance(x, Tensor) else convert_to_tensor(x, dtype) for x in given]
     if dtype is None:
-        dtype = max((bound.dtype for bound in bounds), key=_RANGE_PROMOTION.index)
+        dtype = widest(bounds, _RANGE_PROMOTION)
     return raw.Range(*(cast(bound, dt.as_dtype(dtype)) for bound in bounds), name=name)
 
 
@@ -127,13 +127,6 @@ def linspace(
     others, place = raw.Range(0, rank - 1, 1), raw.SelectV2(axis < 0, axis + rank, axis)
     order = raw.ConcatV2([others[:place], [rank - 1], others[place:]], 0)
     return raw.Transpose(points, order, name=name or "linspace")
-
-
-def integer_tensor(value: TensorLike) -> Operand:
-    tensor = convert_to_tensor(value, dtype_hint=dt.int32)
-    if not tensor.dtype.is_integer:
-        raise TypeError(f"Expected integers, but got dtype {tensor.dtype.name}.")
-    return cast(tensor, dt.int32)
 
 
 def meshgrid(*args: TensorLike, indexing: str = "xy", name: str = "meshgrid") -> list[Operand]:

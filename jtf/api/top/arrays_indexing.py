@@ -3,10 +3,12 @@
 from collections.abc import Callable
 from typing import Any
 
-from jtf.api.top.arrays_shapes import as_operand, rank, shape
+from jtf.api._shared.operands import operand
+from jtf.api._shared.wrapping import named
+from jtf.api.top.arrays_shapes import rank, shape
+from jtf.api.top.math_casts import cast
 from jtf.core import dtypes as dt
 from jtf.core.emit import Operand, raw
-from jtf.ops.array.steps import cast
 from jtf.runtime.conversion import convert_to_tensor, static_value
 from jtf.runtime.tensor import TensorLike
 
@@ -62,7 +64,7 @@ def gather_nd(
     bad_indices_policy: str = "",
 ) -> Operand:
     if batch_dims := int(batch_dims):
-        params, indices = as_operand(params), convert_to_tensor(indices)
+        params, indices = operand(params), convert_to_tensor(indices)
         ranks = [x.shape.rank for x in (params, indices) if x.shape.rank is not None]
         if not 0 <= batch_dims < min(ranks, default=batch_dims + 1):
             raise ValueError(f"Argument `batch_dims` = {batch_dims} must be below ranks {ranks}.")
@@ -128,6 +130,7 @@ def tensor_scatter_nd_update(
 
 
 def _tensor_scatter(how: str) -> Callable[..., Operand]:
+    @named(f"tensor_scatter_nd_{how}")
     def scatter(
         tensor: TensorLike,
         indices: TensorLike,
@@ -138,7 +141,6 @@ def _tensor_scatter(how: str) -> Callable[..., Operand]:
         op = getattr(raw, f"TensorScatter{how.title()}")
         return op(tensor, indices, updates, bad_indices_policy=bad_indices_policy, name=name)
 
-    scatter.__name__ = scatter.__qualname__ = f"tensor_scatter_nd_{how}"
     return scatter
 
 

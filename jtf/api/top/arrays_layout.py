@@ -5,18 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from jtf.api.top.arrays_creation import integer_tensor, sequence_mask
-from jtf.api.top.arrays_shapes import as_operand, identity, shape, shape_vector
+from jtf.api._shared.operands import integer_tensor, operand, shape_vector
+from jtf.api._shared.sizes import check_axis
+from jtf.api.top.arrays_creation import sequence_mask
+from jtf.api.top.arrays_shapes import identity, shape
 from jtf.core import dtypes as dt
 from jtf.core.emit import Operand, raw
 from jtf.runtime.conversion import convert_to_tensor, first_tensor
 from jtf.runtime.operators import Operators
 from jtf.runtime.tensor import TensorLike
-
-
-def _check_axis(axis: int, rank: int | None) -> None:
-    if rank is not None and not -rank <= axis < rank:
-        raise ValueError(f"Argument `axis` = {axis} not in range [{-rank}, {rank})")
 
 
 def concat(values: Any, axis: TensorLike, name: str = "concat") -> Operand:
@@ -32,8 +29,8 @@ def stack(values: Any, axis: int = 0, name: str = "stack") -> Operand:
         return convert_to_tensor(values, name=name)
     if isinstance(values, Operators):
         raise TypeError("Argument `values` must be a sequence of tensors, not one tensor.")
-    rank = as_operand(values[0]).shape.rank
-    _check_axis(axis, None if rank is None else rank + 1)
+    rank = operand(values[0]).shape.rank
+    check_axis(axis, None if rank is None else rank + 1)
     return raw.Pack(list(values), axis=axis, name=name)
 
 
@@ -46,7 +43,7 @@ def unstack(
 ) -> list[Operand]:
     value = convert_to_tensor(value)
     if num is None:
-        _check_axis(axis, value.shape.rank)
+        check_axis(axis, value.shape.rank)
         if (num := value.shape[axis]) is None:
             raise ValueError(f"Cannot infer argument `num` from shape {value.shape}")
     return raw.Unpack(value, num=num, axis=axis, name=name)
@@ -81,7 +78,7 @@ def repeat(
         x, axis = raw.Reshape(x, [-1]), axis or 0
     if not isinstance(axis, int):
         raise TypeError(f"Argument `axis` must be an int, but is {axis!r}.")
-    _check_axis(axis, x.shape.rank)
+    check_axis(axis, x.shape.rank)
     size = shape(x)[axis]
     if counts.shape.with_rank_at_most(1).num_elements() == 1:
         copies = raw.Tile(raw.Range(0, size, 1)[:, None], [1, raw.Reshape(counts, [])])

@@ -4,6 +4,8 @@ from typing import Any
 
 import numpy as np
 
+from jtf.api._shared.operands import operand, shape_vector
+from jtf.api._shared.sizes import broadcast_shape
 from jtf.core import dtypes as dt
 from jtf.core.emit import Operand, raw
 from jtf.core.shapes import TensorShape
@@ -15,23 +17,12 @@ from jtf.runtime.state import state
 from jtf.runtime.tensor import Tensor, TensorLike
 
 
-def as_operand(value: TensorLike) -> Operand:
-    """Converts anything but a variable or a composite tensor, which ops take as they are."""
-    return value if isinstance(value, Operators | CompositeTensor) else convert_to_tensor(value)
-
-
-def shape_vector(shape: TensorLike) -> Operand:
-    """A shape as an integer tensor, even when it is an empty list."""
-    is_empty = isinstance(shape, list | tuple) and not shape
-    return convert_to_tensor(shape, dt.int32 if is_empty else None)
-
-
 def _is_fixed_while_tracing(x: Operand) -> bool:
     return state.graph is not None and isinstance(x, Tensor) and x.shape.is_fully_defined()
 
 
 def shape(input: TensorLike, out_type: Any = None, name: str | None = None) -> Operand:
-    x, out_type = as_operand(input), out_type or dt.int32
+    x, out_type = operand(input), out_type or dt.int32
     if _is_fixed_while_tracing(x):
         return constant(x.shape, out_type, name=name or "Shape")
     return raw.Shape(x, out_type=out_type, name=name)
@@ -42,14 +33,14 @@ def shape_n(input: list[TensorLike], out_type: Any = dt.int32, name: str | None 
 
 
 def size(input: TensorLike, out_type: Any = None, name: str | None = None) -> Operand:
-    x, out_type = as_operand(input), out_type or dt.int32
+    x, out_type = operand(input), out_type or dt.int32
     if _is_fixed_while_tracing(x):
         return constant(x.shape.num_elements(), out_type, name=name or "Size")
     return raw.Size(x, out_type=out_type, name=name)
 
 
 def rank(input: TensorLike, name: str | None = None) -> Operand:
-    x = as_operand(input)
+    x = operand(input)
     if x.shape.rank is None:
         return raw.Rank(x, name=name)
     return constant(x.shape.rank, dt.int32, name=name or "Rank")
@@ -75,7 +66,7 @@ def squeeze(input: TensorLike, axis: Any = None, name: str | None = None) -> Ope
 def transpose(
     a: TensorLike, perm: TensorLike = None, conjugate: bool = False, name: str = "transpose"
 ) -> Operand:
-    a = as_operand(a)
+    a = operand(a)
     if perm is None and a.shape.rank is None:
         perm = raw.Range(raw.Rank(a) - 1, -1, -1)
     elif perm is None:
@@ -93,16 +84,7 @@ def broadcast_dynamic_shape(shape_x: TensorLike, shape_y: TensorLike) -> Operand
 
 
 def broadcast_static_shape(shape_x: TensorShape, shape_y: TensorShape) -> TensorShape:
-    if shape_x.dims is None or shape_y.dims is None:
-        return TensorShape(None)
-    length = max(len(shape_x), len(shape_y))
-    dims = []
-    for pair in zip(*([1] * (length - len(s)) + s.as_list() for s in (shape_x, shape_y))):
-        wide = set(pair) - {1, None}
-        if len(wide) > 1:
-            raise ValueError(f"Incompatible shapes for broadcasting: {shape_x} and {shape_y}.")
-        dims.append(wide.pop() if wide else None if None in pair else 1)
-    return TensorShape(dims)
+    return broadcast_shape(TensorShape(shape_x), TensorShape(shape_y))
 
 
 def ensure_shape(x: TensorLike, shape: Any, name: str | None = None) -> Operand:
@@ -115,14 +97,10 @@ def bitcast(input: TensorLike, type: Any, name: str | None = None) -> Operand:
     return raw.Bitcast(input, type=type, name=name)
 
 
-def _of_components(op: Any, value: TensorLike, name: str | None) -> Operand:
-    if isinstance(value, CompositeTensor) and not hasattr(value, "__tf_tensor__"):
-        return nest.map_structure(op, value, expand_composites=True)
-    return op(convert_to_tensor(value), name=name)
-
-
 def identity(input: TensorLike, name: str | None = None) -> Operand:
-    return _of_components(raw.Identity, input, name)
+    if isinstance(input, CompositeTensor) and not hasattr(input, "__tf_tensor__"):
+        return nest.map_structure(raw.Identity, input, expand_composites=True)
+    return raw.Identity(convert_to_tensor(input), name=name)
 
 
 def identity_n(input: list[TensorLike], name: str | None = None) -> list[Operand]:
@@ -130,7 +108,9 @@ def identity_n(input: list[TensorLike], name: str | None = None) -> list[Operand
 
 
 def stop_gradient(input: TensorLike, name: str | None = None) -> Operand:
-    return _of_components(raw.StopGradient, input, name)
+    if isinstance(input, CompositeTensor):
+        return nest.map_structure(raw.StopGradient, input, expand_composites=True)
+    return raw.StopGradient(input, name=name)
 
 
 def guarantee_const(input: TensorLike, name: str | None = None) -> Operand:

@@ -1,10 +1,15 @@
-"""Sparse and ragged tensors."""
+"""Values that are made of several tensors."""
 
 from jtf.core.emit import Operand, raw
+from jtf.runtime.indexed_slices import IndexedSlices, IndexedSlicesSpec
 from jtf.runtime.ragged_tensor import RaggedTensor, RaggedTensorSpec
 from jtf.runtime.sparse_tensor import SparseTensor, SparseTensorSpec, as_sparse
+from jtf.runtime.tensor_array import TensorArray, TensorArraySpec
 
-__all__ = ["RaggedTensor", "RaggedTensorSpec", "SparseTensor", "SparseTensorSpec", "edit_distance"]
+__all__ = [
+    "IndexedSlices", "IndexedSlicesSpec", "RaggedTensor", "RaggedTensorSpec", "SparseTensor",
+    "SparseTensorSpec", "TensorArray", "TensorArraySpec", "edit_distance",
+]  # fmt: skip
 
 
 def edit_distance(

@@ -4,8 +4,9 @@ from typing import Any
 
 import numpy as np
 
+from jtf.api._shared.operands import COMPLEX_OF, operand, values_of, with_values
+from jtf.api._shared.wrapping import Name
 from jtf.api.math.elementwise import real as real_part
-from jtf.api.math.wrapping import Name, operand, values_of, with_values
 from jtf.core import dtypes as dt
 from jtf.core.emit import Operand, raw
 from jtf.runtime.tensor import TensorLike
@@ -21,7 +22,7 @@ def cast(x: TensorLike, dtype: Any, name: Name = None) -> Operand:
 
 def complex(real: TensorLike, imag: TensorLike, name: Name = None) -> Operand:
     real, imag = operand(real), operand(imag)
-    whole = {dt.float32: dt.complex64, dt.float64: dt.complex128}.get(real.dtype)
+    whole = COMPLEX_OF.get(real.dtype)
     if whole is None or imag.dtype is not real.dtype:
         raise TypeError(
             f"`real` and `imag` must both be float32 or float64, not {real.dtype.name} and "

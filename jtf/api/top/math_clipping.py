@@ -4,9 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from jtf.api.linalg.norms import global_norm
+from jtf.api._shared.operands import operand, values_of, with_values
+from jtf.api._shared.wrapping import Name
+from jtf.api.linalg.norms import global_norm, require_sequence
 from jtf.api.math.reductions import reduce_sum
-from jtf.api.math.wrapping import Name, operand, values_of, with_values
 from jtf.api.top.math_casts import cast
 from jtf.core.emit import Operand, raw
 from jtf.runtime.tensor import TensorLike
@@ -56,8 +57,7 @@ def clip_by_global_norm(
 
     If that norm is not finite, they all become NaN.
     """
-    if not isinstance(t_list, Sequence) or isinstance(t_list, str):
-        raise TypeError(f"`t_list` should be a sequence of tensors. Received {type(t_list)}.")
+    require_sequence(t_list)
     norm = global_norm(t_list) if use_norm is None else operand(use_norm)
     unlimited, limit = _limit_for(clip_norm, norm)
     scale = raw.SelectV2(unlimited, 1, limit * raw.Minimum(1 / norm, 1 / limit))

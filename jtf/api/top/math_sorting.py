@@ -2,8 +2,10 @@
 
 from typing import Any
 
+from jtf.api._shared.operands import operand, operands
+from jtf.api._shared.sizes import size_of, swapped_with_last
+from jtf.api._shared.wrapping import Name
 from jtf.api.math.ordering import approx_max_k, approx_min_k
-from jtf.api.math.wrapping import Name, operand, operands, rank_of, size_of
 from jtf.api.top.math_casts import cast
 from jtf.core import dtypes as dt
 from jtf.core.emit import Operand, raw
@@ -11,25 +13,9 @@ from jtf.runtime.conversion import static_value
 from jtf.runtime.tensor import TensorLike
 
 __all__ = [
-    "approx_top_k",
-    "argsort",
-    "histogram_fixed_width",
-    "histogram_fixed_width_bins",
-    "searchsorted",
-    "sort",
-]
-
-
-def _swapped_with_last(x: Operand, axis: int) -> Operand:
-    if axis == -1 or axis + 1 == x.shape.rank:
-        return x
-    if (rank := x.shape.rank) is not None and not -rank <= axis < rank:
-        raise ValueError(f"`axis` {axis} is out of range for rank {rank}.")
-    rank = rank_of(x)
-    ends = raw.Pack([axis % rank, rank - 1])
-    return raw.Transpose(
-        x, raw.TensorScatterUpdate(raw.Range(0, rank, 1), ends[:, None], ends[::-1])
-    )
+    "approx_top_k", "argsort", "histogram_fixed_width", "histogram_fixed_width_bins",
+    "searchsorted", "sort",
+]  # fmt: skip
 
 
 def _sorted(values: TensorLike, axis: TensorLike, direction: str, indices: bool) -> Operand:
@@ -37,11 +23,11 @@ def _sorted(values: TensorLike, axis: TensorLike, direction: str, indices: bool)
         raise ValueError(f"`direction` must be ASCENDING or DESCENDING, not {direction!r}.")
     if (known := static_value(axis)) is None or known.ndim:
         raise ValueError(f"`axis` must be a constant scalar, not {axis}.")
-    x = _swapped_with_last(operand(values), int(known))
+    x = swapped_with_last(operand(values), int(known))
     flip = raw.Invert if x.dtype.is_integer else raw.Neg
     ordered, positions = raw.TopKV2(flip(x) if direction == "ASCENDING" else x, size_of(x, -1))
     result = positions if indices else flip(ordered) if direction == "ASCENDING" else ordered
-    return _swapped_with_last(result, int(known))
+    return swapped_with_last(result, int(known))
 
 
 def sort(

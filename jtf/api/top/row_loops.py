@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from jtf.api._shared.wrapping import named
 from jtf.api.top.control_flow import require_callable, stopped_unless, while_loop
 from jtf.core import dtypes as dt
 from jtf.core.emit import raw
@@ -170,6 +171,7 @@ def scan(
 
 
 def _folding(reverse: bool) -> Callable[..., Any]:
+    @named("foldr" if reverse else "foldl")
     def fold(
         fn: Callable[[Any, Any], Any],
         elems: Any,

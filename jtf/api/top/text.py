@@ -3,7 +3,7 @@
 from jtf.core.emit import Operand, raw
 from jtf.runtime.tensor import TensorLike
 
-__all__ = ["as_string", "fingerprint", "timestamp"]
+__all__ = ["as_string", "fingerprint"]
 
 
 def as_string(
@@ -24,8 +24,3 @@ def fingerprint(
 ) -> Operand:
     """A hash of each row that is the same on every machine, as a uint8 matrix."""
     return raw.Fingerprint(data, method, name=name)
-
-
-def timestamp(name: str | None = None) -> Operand:
-    """Seconds since the Unix epoch when the op runs, as float64."""
-    return raw.Timestamp(name=name)

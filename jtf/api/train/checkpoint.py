@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import Any
 
 from jtf import proto
+from jtf.api.saved_model import contains_saved_model
 from jtf.core import dtypes as dt
 from jtf.formats.checkpoints.reader import open_checkpoint
 from jtf.formats.checkpoints.state import write_state
-from jtf.formats.models.locate import SAVED_MODEL_FILES
 from jtf.formats.models.metagraph import VARIABLES_PREFIX
 from jtf.runtime.loading.source import PathLike
 from jtf.runtime.objects import late
@@ -86,7 +86,7 @@ class Checkpoint(Trackable):
 
     def restore(self, save_path: PathLike | None, options: CheckpointOptions | None = None) -> Any:
         """As `read`, with the save counter. The path may also be a SavedModel's folder."""
-        if save_path is not None and any(Path(save_path, n).exists() for n in SAVED_MODEL_FILES):
+        if save_path is not None and contains_saved_model(save_path):
             save_path = Path(save_path, VARIABLES_PREFIX)
         if save_path is not None:
             _ = self.save_counter

@@ -6,14 +6,13 @@ from typing import Any
 import numpy as np
 
 import jtf
+from jtf.api._shared.wrapping import Name
 from jtf.core import dtypes as dt
 from jtf.core.emit import raw
 from jtf.runtime import nest
 from jtf.runtime.conversion import convert_to_tensor
 from jtf.runtime.tensor import TensorLike
 from jtf.runtime.variables import Variable
-
-Name = str | None
 
 
 def constant(

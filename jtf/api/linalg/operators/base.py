@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 
 from jtf.api import debugging
+from jtf.api._shared.operands import operand
+from jtf.api._shared.wrapping import Name
 from jtf.api.linalg import decompositions, products, solvers, structure
 from jtf.api.math import elementwise
-from jtf.api.math.wrapping import Name, operand
 from jtf.api.top.arrays_creation import eye
 from jtf.core import dtypes as dt
 from jtf.core.emit import Operand, raw
@@ -20,19 +21,6 @@ Hint = bool | None
 """What the caller promises about an operator. It is never checked; None promises nothing."""
 
 HINTS = ("is_non_singular", "is_self_adjoint", "is_positive_definite", "is_square")
-
-
-def broadcast_shape(*shapes: TensorShape) -> TensorShape:
-    if not all(shapes):
-        return TensorShape(None)
-    rank = max(map(len, shapes))
-    sizes = []
-    for column in zip(*([1] * (rank - len(shape)) + list(shape) for shape in shapes)):
-        known = set(column) - {1, None}
-        if len(known) > 1:
-            raise ValueError(f"Incompatible shapes for broadcasting: {shapes}")
-        sizes.append(known.pop() if known else None if None in column else 1)
-    return TensorShape(sizes)
 
 
 def with_common_batch(tensors: Sequence[Operand], rank: int = 2) -> list[Operand]:

@@ -2,9 +2,10 @@
 
 from typing import Any
 
+from jtf.api._shared.operands import operand
+from jtf.api._shared.wrapping import Name
 from jtf.api.linalg.operators.base import HINTS, LinearOperator, flipped, with_common_batch
 from jtf.api.linalg.operators.derived import Combination, action
-from jtf.api.math.wrapping import Name, operand
 from jtf.core.emit import Operand, raw
 from jtf.runtime.conversion import first_tensor
 

@@ -3,10 +3,11 @@
 from collections.abc import Callable
 from typing import Any
 
+from jtf.api._shared.operands import COMPLEX_OF, operand
+from jtf.api._shared.wrapping import Name
 from jtf.api.linalg.operators.base import Structured, log_abs_product
 from jtf.api.linalg.structure import matrix_transpose
 from jtf.api.math import elementwise
-from jtf.api.math.wrapping import Name, operand
 from jtf.core import dtypes as dt
 from jtf.core.emit import Operand, raw
 from jtf.core.shapes import TensorShape
@@ -40,7 +41,7 @@ class _Circulant(Structured):
         return raw.Cast(self._transform("IFFT", self.spectrum), DstT=self.dtype)
 
     def _transform(self, op: str, x: Operand) -> Operand:
-        whole = dt.complex128 if x.dtype.real_dtype is dt.float64 else dt.complex64
+        whole = COMPLEX_OF.get(x.dtype.real_dtype, dt.complex64)
         suffix = f"{self.block_depth}D" if self.block_depth > 1 else ""
         return getattr(raw, op + suffix)(raw.Cast(x, DstT=whole))
 

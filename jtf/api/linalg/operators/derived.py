@@ -4,17 +4,11 @@ import math
 from collections.abc import Callable, Iterable
 from typing import Any
 
+from jtf.api._shared.operands import operand
+from jtf.api._shared.sizes import broadcast_shape, size_of
 from jtf.api.linalg import products, solvers, structure
-from jtf.api.linalg.operators.base import (
-    HINTS,
-    Hint,
-    LinearOperator,
-    Structured,
-    broadcast_shape,
-    with_common_batch,
-)
+from jtf.api.linalg.operators.base import HINTS, Hint, LinearOperator, Structured, with_common_batch
 from jtf.api.math import elementwise
-from jtf.api.math.wrapping import operand, size_of
 from jtf.core.emit import Operand, raw
 from jtf.core.shapes import TensorShape
 from jtf.runtime.tensor import TensorLike

@@ -4,10 +4,11 @@ from typing import Any
 
 import numpy as np
 
+from jtf.api._shared.operands import operand
+from jtf.api._shared.sizes import broadcast_shape, size_of
 from jtf.api.linalg import products, solvers, structure
-from jtf.api.linalg.operators.base import Structured, Triangular, broadcast_shape, with_common_batch
+from jtf.api.linalg.operators.base import Structured, Triangular, with_common_batch
 from jtf.api.math import elementwise
-from jtf.api.math.wrapping import operand, size_of
 from jtf.core import dtypes as dt
 from jtf.core.emit import Operand, raw
 from jtf.core.shapes import TensorShape

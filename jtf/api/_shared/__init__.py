@@ -1,0 +1,1 @@
+"""What several namespaces need. None of it is public."""
