@@ -13,11 +13,11 @@ import numpy as np
 from jaxlib.xla_client import batched_device_put, make_cpu_client
 
 from jtf.compile.backends import Launch, with_wide_types
+from jtf.compile.heap import Reserve, reuse_small_blocks
 from jtf.core.memory import aligned_empty
 from jtf.core.resources import STATE_LOCK
 
 _POOL_SIZE = "PJRT_NPROC"
-_LARGEST_BLOCK_REUSED = 31 << 20
 _LARGEST_INBOX = 1 << 14
 """In bytes. Copying this much takes less time than wrapping an array for XLA."""
 
@@ -31,9 +31,7 @@ class Client:
             self._client: Any = make_cpu_client(asynchronous=False, num_devices=1)
             os.environ.pop(_POOL_SIZE, None)
             os.environ.update({} if before is None else {_POOL_SIZE: before})
-        # XLA allocates its scratch memory on every call. Once glibc has freed a block this large,
-        # it keeps smaller ones, and they need no new pages.
-        np.empty(_LARGEST_BLOCK_REUSED, np.uint8)
+        reuse_small_blocks()
         self._devices = cast(Any, self._client).devices()
         self.sharding = with_wide_types(jax.device_put)(np.zeros(()), *self._devices).sharding
 
@@ -51,12 +49,15 @@ class Client:
         execute, wrapped, asarray = executable.execute_sharded, self.wrapped, np.asarray
         avals = [jax.core.ShapedArray(x.shape, x.dtype) for x in inputs]
         spare: list[_Arguments] = []
+        needs = executable.get_compiled_memory_stats()
+        reserve = Reserve(needs.temp_size_in_bytes + needs.output_size_in_bytes)
 
         def launch(args: Sequence[Any], weights: Sequence[Any]) -> list[Any]:
             try:
                 held = spare.pop()
             except IndexError:
                 held = _Arguments(self, avals, len(args))
+                reserve.claim()
             if held.weights is not weights:
                 held.take(weights)
             for place, inbox in held.inboxes:

@@ -114,6 +114,31 @@ def test_a_recurrent_network_and_its_gradient_compile_to_loops(compiles):
         assert compiles[-1][0].as_text().count("stablehlo.while") == loops
 
 
+def test_a_length_that_one_loop_keeps_for_another_stays_known():
+    """TensorFlow's gradient of a loop that writes to a TensorArray works in this way."""
+    raw, scalar = tf.raw_ops, np.zeros(0, np.int32)
+
+    def two_loops(x):
+        kept = raw.EmptyTensorList(
+            element_shape=scalar, max_num_elements=-1, element_dtype=tf.int32
+        )
+        keep = lambda i, kept: (i + 1, raw.TensorListPushBack(input_handle=kept, tensor=tf.size(x)))  # noqa: E731
+        _, kept = tf.while_loop(lambda i, _: i < 40, keep, (0, kept))
+
+        def use(i, kept, total):
+            kept, size = raw.TensorListPopBack(
+                input_handle=kept, element_shape=scalar, element_dtype=tf.int32
+            )
+            return i + 1, kept, total + tf.reduce_sum(tf.ones([size]) * x)
+
+        return tf.while_loop(lambda i, *_: i < 40, use, (0, kept, 0.0))[2]
+
+    traced = tf.function(two_loops, input_signature=[tf.TensorSpec([None])])
+    x = np.array([1, 2, 3], np.float32)
+    assert traced(x).numpy() == 240
+    assert not tf.explain(traced, x).host_ops
+
+
 def test_a_long_program_gives_the_same_in_pieces(monkeypatch, compiles):
     w, calls = tf.Variable(normal(5, 5)), tf.Variable(0)
 

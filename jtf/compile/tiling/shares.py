@@ -14,6 +14,7 @@ from jax.extend.core import JaxprEqn
 from jtf.compile.at_once import on_host
 from jtf.compile.backends import Launch
 from jtf.compile.costs import Cost
+from jtf.compile.heap import Reserve
 from jtf.compile.hoisting import size
 from jtf.compile.pieces import MOST_EQUATIONS, Build, Piece
 from jtf.compile.settings import CORES
@@ -98,8 +99,11 @@ def in_shares(
     )
     last_use = {var: piece for piece in pieces for var in (*piece.gives, *piece.takes)}
     finished = {p: {v for v in (*p.gives, *p.takes) if last_use[v] is p} for p in pieces}
+    kept = [var for phase in phases if phase.is_sliced for var in phase.gives]
+    reserve = Reserve(code.count * sum(size(var) * var.aval.dtype.itemsize for var in kept))
 
     def run_slice(piece: Piece, wholes: Any, slices: Any, held: Any, number: int) -> dict[Any, Any]:
+        reserve.claim()
         mine = slices[number]
         for var in piece.takes:
             if var in code.cut:

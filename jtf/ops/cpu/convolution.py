@@ -17,6 +17,7 @@ from jtf.ops.nn.windows import Geometry, Shape
 _MOST_TERMS_FUSED = 49
 _MOST_TAPS_UNROLLED = 81
 _MOST_POSITIONS_GATHERED = 200
+_MOST_PRODUCTS = 1 << 22
 _DEEPEST_WINDOW = 16
 
 
@@ -35,8 +36,10 @@ def forward(x: Array, w: Array, geometry: Geometry) -> Array:
         return winograd.convolve(x, w, geometry)
     if taps == 1 or (taps <= 27 and math.prod(shape[:-1]) <= _MOST_POSITIONS_GATHERED):
         return (patch_matrix(x, tuple(window), geometry) @ w.reshape(-1, filters)).reshape(shape)
-    most_taps = _MOST_TAPS_UNROLLED if filters <= LANES else 9
-    if max(geometry.strides) == 1 and filters <= channels and taps <= most_taps:
+    products = math.prod(x.shape[1:-1]) * taps * filters
+    is_few = taps <= 9 and filters <= 4 * LANES and products <= _MOST_PRODUCTS
+    is_narrow = taps <= _MOST_TAPS_UNROLLED and filters <= LANES
+    if max(geometry.strides) == 1 and filters <= channels and (is_few or is_narrow):
         return _products_then_shifts(x, w, geometry)
     return _by_xla(x, w, geometry)
 

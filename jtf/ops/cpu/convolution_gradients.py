@@ -19,7 +19,7 @@ from jtf.ops.declare import FLOAT, Array
 from jtf.ops.nn.convolver import PLAIN, Convolver
 from jtf.ops.nn.windows import Geometry, Shape
 
-_MOST_PLANES = 144
+_MOST_PLANES = 72
 
 
 def _transposable(x: Array, w: Array, geometry: Geometry) -> Array:
@@ -98,7 +98,7 @@ def filter_gradient(x: Array, dy: Array, filter_shape: Shape, geometry: Geometry
         shape = (*window[1:], images.shape[-1], filters)
         gradient = filter_gradient(images, dy.reshape(-1, *dy.shape[2:]), shape, flat)
         return jnp.moveaxis(gradient.reshape(*window[1:], -1, channels, filters), 2, 0)
-    is_thin = channels <= 4 or max(channels, filters) <= LANES
+    is_thin = channels <= 4 or (channels <= LANES // 2 and filters <= LANES)
     if geometry.groups == 1 and is_thin and taps > 1 and taps * channels <= _MOST_PLANES:
         return _by_planes(x, dy, tuple(window), geometry).reshape(filter_shape)
     if geometry.groups == 1 and taps > 1:

@@ -15,6 +15,8 @@ from jtf.ops.nn.windows import Geometry
 # Interpolation points, with infinity left implied. Those for 4 round far less than 1 and 2 do.
 _POINTS = {2: (0, 1, -1), 4: (0, 0.625, -0.625, 1.5, -1.5)}
 _FEWEST_CHANNELS = 32
+_MOST_ELEMENTS = 1_700_000
+"""In one image and its result. The transforms of more would be far from fitting in a cache."""
 _FEWEST_TILES = 36
 """With fewer rows than this, a product's time goes on loading the larger filter."""
 
@@ -47,6 +49,7 @@ def pays(x: Array, w: Array, geometry: Geometry) -> bool:
         and x.dtype == np.float32
         and {*geometry.strides, *geometry.dilations} == {1}
         and min(w.shape[2:]) >= _FEWEST_CHANNELS
+        and math.prod(x.shape[1:-1]) * sum(w.shape[2:]) <= _MOST_ELEMENTS
         and _tile_size(x, geometry) is not None
     )
 

@@ -51,8 +51,8 @@ class TensorList(Variant):
     base: Array | None = None
     max_size: int = field(default=-1, metadata=_STATIC)
     grows: bool = field(default=False, metadata=_STATIC)
-    repeated: tuple[int, ...] | None = field(default=None, metadata=_STATIC)
-    """A vector that every item equals. A loop's gradient keeps shapes in lists, and needs them."""
+    repeated: int | tuple[int, ...] | None = field(default=None, metadata=_STATIC)
+    """What every item equals. A loop's gradient keeps sizes in lists, and needs them known."""
     padded: bool = field(default=False, metadata=_STATIC)
     """Whether items that were unset may have become zeros in a buffer."""
 
@@ -186,9 +186,10 @@ class TensorList(Variant):
 
     def pushed(self, item: Any) -> Self:
         longer = self._appended(item)
-        is_sizes = is_known(item) and item.ndim == 1 and self.element_dtype.is_integer
-        if context().tracing and is_sizes and (self._is_empty or self.repeated == tuple(item)):
-            return replace(longer, repeated=tuple(item.tolist()))
+        if context().tracing and self.element_dtype.is_integer and is_known(item) and item.ndim < 2:
+            sizes = tuple(item.tolist()) if item.ndim else item.item()
+            if self._is_empty or self.repeated == sizes:
+                return replace(longer, repeated=sizes)
         return longer
 
     def _appended(self, item: Any) -> Self:
