@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from functools import reduce
+from typing import Any
 
 import jax.numpy as jnp
 import numpy as np
@@ -26,12 +27,13 @@ def _wide(tuned: Pool, plain: Pool, x: Array, window: Shape, geometry: Geometry)
     if max(window) > _MOST_TAPS_UNROLLED or window == geometry.strides:
         return plain(x, window, geometry)
     for axis in range(len(window)):
-        widths, strides, padding = (
-            tuple(item if i == axis else other for i, item in enumerate(items))
-            for items, other in ((window, 1), (geometry.strides, 1), (geometry.padding, (0, 0)))
-        )
-        x = tuned(x, widths, Geometry(strides, geometry.dilations, padding))
+        strides, padding = _only(geometry.strides, axis, 1), _only(geometry.padding, axis, (0, 0))
+        x = tuned(x, _only(window, axis, 1), Geometry(strides, geometry.dilations, padding))
     return x
+
+
+def _only(items: tuple[Any, ...], axis: int, other: Any) -> tuple[Any, ...]:
+    return tuple(item if i == axis else other for i, item in enumerate(items))
 
 
 def window_max(x: Array, window: Shape, geometry: Geometry) -> Array:
