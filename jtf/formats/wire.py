@@ -9,7 +9,7 @@ import google_crc32c
 from google.protobuf import text_format
 from google.protobuf.message import DecodeError, EncodeError
 
-from jtf.core.errors import DataLossError, ResourceExhaustedError
+from jtf.core.errors import DataLossError, ResourceExhaustedError, UnimplementedError
 
 MAX_MESSAGE_DEPTH = 100
 """The protobuf library's own limit for binary messages."""
@@ -32,6 +32,8 @@ def reading(what: object) -> Iterator[None]:
         yield
     except MISREADINGS as error:
         raise damaged(f"{what} is malformed: {error}") from error
+    except NotImplementedError as error:
+        raise UnimplementedError.because(f"cannot use {what}: {error}") from error
     except MemoryError:
         raise ResourceExhaustedError.because(f"{what} does not fit in memory") from None
     except RecursionError:

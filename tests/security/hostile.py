@@ -90,6 +90,28 @@ def many_outputs_within_the_limit(folder):
     return len(jtf.load(folder).default_signature.outputs)
 
 
+@case
+def many_long_lists_of_outputs(folder):
+    attrs = {**FLOAT, "num": {"i": 1 << 17}}
+    nodes = [proto.NodeDef(name=f"n{n}", op="Unpack", input=["x"], attr=attrs) for n in range(5000)]
+    graph = proto.GraphDef(node=[constant("x", [1 << 17]), *nodes])
+    (folder / "graph.pb").write_bytes(graph.SerializeToString())
+    jtf.load(folder).prune()
+
+
+@case
+def many_long_lists_of_objects(folder):
+    jtf.saved_model.save(jtf.Module(), folder)
+    saved = proto.SavedModel.FromString((folder / "saved_model.pb").read_bytes())
+    nodes = saved.meta_graphs[0].object_graph_def.nodes
+    for _ in range(5000):
+        nodes[0].children.add(node_id=len(nodes), local_name=f"list{len(nodes)}")
+        last = {"node_id": 0, "local_name": "1000000"}
+        nodes.add(user_object={"identifier": "trackable_list_wrapper"}, children=[last])
+    (folder / "saved_model.pb").write_bytes(saved.SerializeToString())
+    jtf.saved_model.load(folder)
+
+
 def graph_of_functions(*bodies):
     """y = f0(x). Each body is a chain of `Neg`, `If THEN ELSE` and names of functions."""
     graph = proto.GraphDef()

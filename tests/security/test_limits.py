@@ -17,6 +17,8 @@ EXPECTED = {
     "huge_fill": "ResourceExhaustedError",
     "huge_list_of_outputs": "InvalidArgumentError.*limit of 131072",
     "many_outputs_within_the_limit": "gives 65536",
+    "many_long_lists_of_outputs": "ResourceExhaustedError.*limit of 1,048,576",
+    "many_long_lists_of_objects": "DataLossError.*limit of 4,194,304",
     "recursion": "ResourceExhaustedError.*100",
     "recursion_in_a_branch": "ResourceExhaustedError.*calls itself too deeply",
     "deep_calls": "ResourceExhaustedError.*limit of 100",

@@ -21,7 +21,7 @@ from jtf.errors import NotFoundError, PermissionDeniedError, UnimplementedError
 from jtf.formats.checkpoints.writer import Saved, write_checkpoint
 from jtf.formats.models.messages import read_model
 from jtf.runtime.calls import call_function
-from tests.model_files import constant, copy_of, node, placeholder, write_graph
+from tests.model_files import FIXTURES, constant, copy_of, node, placeholder, write_graph
 
 raw, v1 = tf.raw_ops, tf.compat.v1
 X, EMPTY = np.float32([1, 2]), proto.AttrValue()
@@ -362,6 +362,17 @@ def test_an_imported_saver_touches_only_its_checkpoint(tmp_path):
         with v1.Graph().as_default(), v1.Session() as session, pytest.raises(PermissionDeniedError):
             v1.train.import_meta_graph(meta_graph).save(session, folder / "p")
     assert contents(folder) == before
+
+
+@pytest.mark.parametrize("name", ["meta_graph", "old_checkpoint"])
+def test_tensorflow_s_sharded_savers_need_no_more(tmp_path, monkeypatch, name):
+    monkeypatch.chdir(tmp_path)
+    with v1.Graph().as_default(), v1.Session() as session:
+        saver = v1.train.import_meta_graph(FIXTURES / name / "model-7.meta")
+        saver.restore(session, FIXTURES / name / "model-7")
+        for _ in range(2):
+            saver.restore(session, saver.save(session, "./run/copy", write_meta_graph=False))
+        assert session.run("vectors:0", {"ids:0": [5]}).tolist() == [[20, 22]]
 
 
 def test_a_manager_deletes_nothing_outside_its_folder(tmp_path):

@@ -8,7 +8,7 @@ import numpy as np
 from jtf import proto
 from jtf.core import registry
 from jtf.core.dtypes import DType
-from jtf.core.errors import NotFoundError, OpError, UnimplementedError
+from jtf.core.errors import NotFoundError, OpError, ResourceExhaustedError, UnimplementedError
 from jtf.core.graph import ARGUMENT, CALL, Attrs, Body, Function, Node, Value, argument
 from jtf.core.opdef import AttrDef, Effect, OpDef
 from jtf.core.resources import ResourceStore
@@ -30,6 +30,8 @@ OUTPUT_NAMES = "_output_names"
 """On a node in a function whose op is not registered: how the file names each of its ports."""
 
 MAX_LIST_LENGTH = 1 << 17
+MAX_COUNTED_OUTPUTS = 1 << 20
+"""Over all the nodes that, like Split, give the number of their outputs as an attribute."""
 
 _LAST_PRODUCER_WITHOUT_SCALAR_PLACEHOLDERS = 21
 _LASTING_EFFECTS = Effect.WRITE | Effect.IO | Effect.ASSERT
@@ -76,6 +78,7 @@ class Library:
         self._instances: dict[Hashable, LibraryFunction] = {}
         self.gradients: SavedGradients | None = None
         self.allowance = Allowance()
+        self._counted_outputs = 0
         self._producer = graph_def.versions.producer
 
     def function(self, name: str, attrs: Attrs) -> "LibraryFunction":
@@ -120,8 +123,17 @@ class Library:
         if self._has_no_scalar_shape(op) and attrs.get("shape", ()) == ():
             attrs["shape"] = UNKNOWN_SHAPE
         if registry.is_registered(op):
-            _require_kinds(registry.definition(op), attrs)
+            _require_kinds(defined := registry.definition(op), attrs)
+            self._count_outputs(sum(attrs.get(arg.count_attr, 0) for arg in defined.outputs))
         return op, attrs
+
+    def _count_outputs(self, count: int) -> None:
+        if self._counted_outputs + count > MAX_COUNTED_OUTPUTS:
+            raise ResourceExhaustedError.because(
+                f"the graph's lists of outputs pass the limit of {MAX_COUNTED_OUTPUTS:,} tensors",
+                "export the model with a loop in place of unstacking",
+            )
+        self._counted_outputs += count
 
     def _symbolic_gradient(self, attrs: Attrs, reference: Any) -> tuple[str, Attrs]:
         """The library may name a function's gradient, which then replaces the derived one."""

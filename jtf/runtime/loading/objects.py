@@ -36,7 +36,8 @@ SIGNATURE_MAP = "signature_map"
 CREATE, INITIALIZE = "_create_resource", "_initialize"
 
 _LIFECYCLE = (CREATE, INITIALIZE, "_destroy_resource")
-_LONGEST_LIST = 1 << 20
+_MOST_GAPS = 1 << 22
+"""The items of a list that were not saved come back as None, and take no room in the file."""
 _NOTEBOOK_HOOK = re.compile(r"_(repr|ipython)_\w+_")
 """A notebook calls an attribute like `_repr_mimebundle_` unasked, and renders what it returns."""
 
@@ -85,6 +86,7 @@ class _Loader:
         self._source, self._graph = source, source.meta_graph.object_graph_def
         self._nodes = list(self._graph.nodes)
         self._objects: dict[int, Any] = {}
+        self._gaps = 0
         library = source.importer.library
         library.gradients = SavedGradients(library.graph_def, self._graph, self._value)
         # Resources come first, since a function captures their handles as it is restored.
@@ -176,9 +178,11 @@ class _Loader:
         found = {name: self._object(n, name) for name, n in children.items()}
         if isinstance(holder, list):
             items = {int(name): item for name, item in found.items() if name.isdecimal()}
-            if max(items, default=0) > _LONGEST_LIST:
-                raise damaged(f"a saved list is longer than the limit of {_LONGEST_LIST}")
-            holder.extend(map(items.get, range(max(items, default=-1) + 1)))
+            length = max(items, default=-1) + 1
+            self._gaps += length - len(items)
+            if self._gaps > _MOST_GAPS:
+                raise damaged(f"the saved lists have more gaps than the limit of {_MOST_GAPS:,}")
+            holder.extend(map(items.get, range(length)))
         else:
             (holder if isinstance(holder, dict) else vars(holder)).update(found)
         for slot in self._node(number).slot_variables if isinstance(holder, LoadedObject) else ():
