@@ -92,6 +92,8 @@ def test_bench(jtf):
     ("words", "message"),
     [
         (["inspect", "nowhere"], "there is no model at"),
+        (["inspect", OBJECTS, "--scope", "dense"], "--scope needs --graph"),
+        (["bench", OBJECTS, "x=[[1, 0]]", "--batch", 3], "--batch sizes made-up inputs"),
         (["run", OBJECTS], "no value was given for input 'x'"),
         (["run", OBJECTS, "x=missing.npy"], "No such file"),
         (["run", OBJECTS, "x=[[1, 2"], "cannot read the input"),

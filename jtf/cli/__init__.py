@@ -73,7 +73,7 @@ def _parsers() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentPars
         help="with --cluster, share out the rows, so many a call",
     )
     run.add_argument("--insecure", action="store_true", help="allow a cluster without TLS")
-    bench.add_argument("--batch", type=_count, default=1, help="rows of random input (default 1)")
+    bench.add_argument("--batch", type=_count, help="rows of random input (default 1)")
     bench.add_argument("--seconds", type=float, default=2, help="how long to run (default 2)")
     return parser, commands.choices
 

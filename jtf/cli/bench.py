@@ -20,13 +20,16 @@ _FEWEST_CALLS = 5
 
 
 def run(options: Namespace) -> None:
+    if options.values and options.batch is not None:
+        raise InvalidArgumentError.because("--batch sizes made-up inputs", "leave out one of them")
     start = time.perf_counter()
     signature = load_signature(options)
     loading = time.perf_counter() - start
     if options.values:
         given = read_inputs(options.values, signature)
     else:
-        given = {key: _random(key, spec, options.batch) for key, spec in signature.inputs.items()}
+        rows = 1 if options.batch is None else options.batch
+        given = {key: _random(key, spec, rows) for key, spec in signature.inputs.items()}
     inputs = named_arrays(dict(zip(signature.inputs, signature.tensors_for(**given))))
     first = seconds_for_call(signature, inputs)
     times = call_times(signature, inputs, options.seconds)

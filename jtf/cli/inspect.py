@@ -17,6 +17,8 @@ from jtf.runtime.loading.source import Source
 
 
 def run(options: Namespace) -> None:
+    if options.scope and not options.graph:
+        raise InvalidArgumentError.because("--scope needs --graph")
     source = Source(options.model, options.tags, options.trusted)
     model = Model(source, options.feed, options.fetch)
     names = list(model.signatures)

@@ -329,7 +329,7 @@ def test_every_old_name_leads_somewhere():
             unknown = targets - set(inspect.signature(found).parameters)
             assert all(name[0] in "-!" for name in unknown), path
     with pytest.raises(AttributeError, match="differs"):
-        _ = jtf.compat.v1.nn.ctc_loss
+        _ = jtf.compat.v1.nn.dilation2d
 
 
 def test_an_imported_graph_touches_files_only_if_trusted(tmp_path):
@@ -355,3 +355,112 @@ def test_a_new_graph_does_not_take_the_eager_seed(tf):
         drawn = session.run(tf.random.uniform([2], seed=1))
     tf.random.set_seed(None)
     return drawn
+
+
+@program
+def test_old_argument_orders_and_results(tf):
+    tf, one, blocks = tf.compat.v1, tf.constant(1), X.reshape(4, 1, 1, 3)
+    merged = tf.batch_to_space(blocks, [[0, 0], [0, 0]], 2)
+    return [
+        tf.boolean_mask(X, [True, False, True], "kept", 1),
+        [merged, tf.space_to_batch(merged, [[0, 0], [0, 0]], 2)],
+        [tf.cond(one > 0, lambda: [one], lambda: [-one], strict) for strict in (False, True)],
+        tf.while_loop(lambda i: i < 3, lambda i: i + 1, [one]),
+        tf.while_loop(lambda i: i < 3, lambda i: [i + 1], [one]),
+        tf.batch_gather(X, [[0], [2], [1], [1]]),
+        tf.setdiff1d([1, 2, 3], [2]),
+        tf.sparse_to_dense([1], [3], 7),
+        tf.string_split(["a b,,c", ""], ", "),
+        tf.string_split(["a  b", ""], skip_empty=False, result_type="RaggedTensor"),
+        tf.image.resize_images(X.reshape(2, 6, 1), [9, 9], 0, False, True),
+        tf.sparse_split(sp_input=tf.sparse.from_dense(X), num_split=2, axis=0),
+        [tf.Print(one, [one]), tf.gfile.Exists(filename=str(MODELS)), tf.logging.ERROR],
+        tf.saved_model.signature_constants.CLASSIFY_METHOD_NAME,
+    ]
+
+
+@program
+def test_old_nn(tf):
+    nn, image, ones = tf.compat.v1.nn, X.reshape(1, 2, 2, 3), [1, 1, 1, 1]
+    ids, kernel = tf.SparseTensor([[0, 0], [0, 1]], [1, 0], [1, 2]), X[:3].reshape(1, 1, 3, 3)
+    sample = tf.constant([0, 2], tf.int64), tf.fill([4, 1], 0.5), tf.fill([2], 0.5)
+    sampled = X, X[:, 0], np.int64([[1], [3], [1], [0]]), X, 2, 4, 1, sample
+    return [
+        nn.fused_batch_norm(image, X[0], X[1]),
+        nn.fused_batch_norm(image, X[0], X[1], X[2], X[3] ** 2, is_training=False)[0],
+        nn.conv2d_backprop_input([1, 2, 2, 3], kernel, image, ones, "SAME"),
+        nn.conv2d_backprop_filter(image, [1, 1, 3, 3], image, ones, "VALID"),
+        nn.ctc_loss(ids, X[:, None], [4]),
+        nn.ctc_beam_search_decoder(X[:, None], [4]),
+        nn.embedding_lookup([X[:2], X[2:]], [3, 0], "div"),
+        nn.embedding_lookup_sparse(X, ids, None, combiner="sum"),
+        nn.safe_embedding_lookup_sparse(X, ids),
+        nn.max_pool_with_argmax(image, [1, 2, 2, 1], ones, "VALID"),
+        nn.weighted_moments(X, [0], X * X, None, True),
+        nn.sufficient_statistics(X, [0], None, True)[:3],
+        [nn.nce_loss(*sampled), nn.sampled_softmax_loss(*sampled)],
+        nn.relu_layer(X, X.T, X[:, 0]),
+    ]
+
+
+@in_graph
+def test_losses(tf):
+    losses, chances, weights = tf.losses, X * X * 0.9, np.float32([[1], [0], [2], [0.5]])
+    kinds = ["NONE", "SUM", "MEAN", "SUM_OVER_BATCH_SIZE"]
+    reductions = [getattr(losses.Reduction, kind) for kind in kinds]
+    results = [
+        [losses.huber_loss(X, -X, weights, 0.5, None, None, each) for each in reductions],
+        losses.absolute_difference(X, -X, weights),
+        losses.mean_squared_error(X, chances),
+        losses.hinge_loss(X > 0, chances),
+        losses.log_loss(X > 0, chances),
+        losses.sigmoid_cross_entropy(X > 0, X, label_smoothing=0.1),
+        losses.softmax_cross_entropy(chances, X, weights[:, 0], label_smoothing=0.1),
+        losses.sparse_softmax_cross_entropy([[0], [1], [2], [0]], X, weights),
+        [losses.get_total_loss(), losses.get_regularization_loss()],
+    ]
+    return [tf.Session().run(results), error_of(lambda: losses.hinge_loss(X, X, X[0]))]
+
+
+@in_graph
+def test_schedules(tf):
+    step, train = tf.placeholder(tf.int64, []), tf.train
+    by_periods = train.exponential_decay, train.inverse_time_decay, train.natural_exp_decay
+    rates = [
+        [decay(0.1, step, 4, 0.5, stairs) for decay in by_periods for stairs in (False, True)],
+        [train.polynomial_decay(0.1, step, 4, 0.01, 2.0, cycle) for cycle in (False, True)],
+        train.cosine_decay(0.1, step, 4, 0.2),
+        train.piecewise_constant(step, [3, 5], [1.0, 0.5, 0.1]),
+    ]
+    session = tf.Session()
+    return [session.run(rates, {step: each}) for each in (0, 3, 6)]
+
+
+@in_graph
+def test_slots_and_averages(tf):
+    short = tf.get_variable("w", [3], initializer=tf.constant_initializer([1, 2]))
+    wide, adagrad = tf.Variable(np.float64(1), name="wide"), tf.train.AdagradOptimizer(0.5)
+    averages = tf.train.ExponentialMovingAverage(0.5)
+    steps = [
+        adagrad.minimize(wide * wide, var_list=[wide]),
+        tf.train.RMSPropOptimizer(0.1, centered=True).minimize(short * short, var_list=[short]),
+    ]
+    doubled = tf.multiply(short, 2, name="doubled")
+    follow = averages.apply([short, doubled])
+    session = started(tf)
+    is_exact = session.run(adagrad.get_slot(wide, "accumulator")) == 0.1
+    session.run(steps)
+    session.run(follow)
+    kept = [short, averages.average(short), averages.average(doubled)]
+    chosen = tf.case({wide > 9: lambda: tf.constant(1)}, lambda: tf.constant(2), exclusive=True)
+    restored = [name for name in sorted(averages.variables_to_restore()) if "Moving" in name]
+    return [is_exact, session.run([kept, chosen, tf.tuple([doubled], "all")]), restored]
+
+
+def test_logging_follows_its_verbosity(caplog):
+    logging = jtf.compat.v1.logging
+    with caplog.at_level(logging.DEBUG, "jtf"):
+        logging.set_verbosity(logging.WARN)
+        logging.info("hidden")
+        logging.warn("step %d", 3)
+    assert caplog.messages == ["step 3"]

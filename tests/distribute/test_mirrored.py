@@ -19,6 +19,14 @@ def strategy():
     return tf.distribute.MirroredStrategy()
 
 
+def test_losses_are_shared_among_the_replicas(strategy):
+    def step():
+        return tf.nn.compute_average_loss([1.0, 3.0]), tf.nn.scale_regularization_loss([1.0, 4.0])
+
+    totals = [sum(strategy.experimental_local_results(each)) for each in strategy.run(step)]
+    np.testing.assert_allclose(totals, [2, 5], 1e-6)
+
+
 @pytest.mark.parametrize("aggregation", ["SUM", "MEAN"])
 def test_training_matches_one_device(strategy, aggregation):
     with strategy.scope():

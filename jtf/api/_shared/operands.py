@@ -1,10 +1,14 @@
 """Turning arguments into tensors."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from jtf.core import dtypes as dt
 from jtf.core.emit import Operand, raw
+from jtf.runtime import nest
 from jtf.runtime.composite import CompositeTensor
 from jtf.runtime.conversion import convert_to_tensor
 from jtf.runtime.indexed_slices import IndexedSlices
@@ -62,3 +66,21 @@ def widest(tensors: Sequence[Operand], order: Sequence[dt.DType]) -> dt.DType:
     if others := [x.dtype.name for x in tensors if x.dtype not in order]:
         raise TypeError(f"Expected one of {[dtype.name for dtype in order]}, not {others[0]}.")
     return max((x.dtype for x in tensors), key=order.index)
+
+
+def snapshot(x: TensorLike) -> Operand:
+    """As `operand`, but a variable is read, so that the result does not change with it."""
+    return x if isinstance(x, CompositeTensor) else convert_to_tensor(x)
+
+
+def extended(value: TensorLike, shape: Any) -> TensorLike:
+    """TF1 fills a list that is too short for its shape with its last item."""
+    if shape is None or not isinstance(value, list | tuple):
+        return value
+    items = nest.flatten(value)
+    return items + items[-1:] * (math.prod(shape) - len(items))
+
+
+def require_shape(value: TensorLike, shape: Any) -> None:
+    if shape is not None and np.shape(value) != tuple(shape):
+        raise TypeError(f"Expected Tensor's shape: {tuple(shape)}, got {np.shape(value)}.")

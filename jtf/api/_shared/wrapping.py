@@ -1,9 +1,12 @@
-"""Making the public functions that differ only in their op."""
+"""Making public functions from an op, or from a simpler function."""
 
+import functools
 from collections.abc import Callable
 from typing import Any
 
+import jtf
 from jtf.core.emit import Operand, raw
+from jtf.runtime.ragged_tensor import RaggedTensor
 from jtf.runtime.tensor import TensorLike
 
 Name = str | None
@@ -34,3 +37,15 @@ def binary(name: str, op: str) -> Callable[..., Operand]:
         return getattr(raw, op)(x, y, name=name)
 
     return function
+
+
+def on_flat_values(function: Callable[..., Operand]) -> Callable[..., Operand]:
+    """Lets a function that acts on each element take ragged tensors that share their rows."""
+
+    @functools.wraps(function)
+    def call(*args: Any, **kwargs: Any) -> Operand:
+        if any(isinstance(each, RaggedTensor) for each in (*args, *kwargs.values())):
+            return jtf.ragged.map_flat_values(function, *args, **kwargs)
+        return function(*args, **kwargs)
+
+    return call

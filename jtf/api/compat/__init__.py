@@ -38,6 +38,15 @@ def path_to_str(path: Any) -> Any:
     return os.fsdecode(path) if isinstance(path, os.PathLike) else path
 
 
+def dimension_value(dimension: int | None) -> int | None:
+    """A shape's items are plain ints already."""
+    return dimension
+
+
+def dimension_at_index(shape: Any, index: int) -> int | None:
+    return shape[index]
+
+
 def __getattr__(name: str) -> Any:
     if name in ("v1", "v2"):
         return importlib.import_module(f"{__name__}.{name}")
@@ -46,5 +55,6 @@ def __getattr__(name: str) -> Any:
 
 __all__ = [
     "as_bytes", "as_str", "as_str_any", "as_text", "bytes_or_text_types", "complex_types",
-    "integral_types", "path_to_str", "real_types", "v1", "v2",
+    "dimension_at_index", "dimension_value", "integral_types", "path_to_str", "real_types", "v1",
+    "v2",
 ]  # fmt: skip

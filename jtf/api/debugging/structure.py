@@ -72,6 +72,8 @@ def assert_scalar(tensor: TensorLike, message: Message = None, name: Name = None
 
 def _sizes_wanted(spec: Any) -> tuple[list[Any], bool]:
     """The sizes or symbols, and whether more axes may come before them."""
+    if not isinstance(spec, Iterable):
+        raise ValueError(f"A shape must be a sequence of sizes or symbols, not {spec!r}.")
     items = list(spec)
     is_open = [item is Ellipsis or (isinstance(item, str) and item == "*") for item in items]
     if any(is_open[1:]):

@@ -13,6 +13,7 @@ from jtf.api.math.reductions import reduce_all
 from jtf.core.emit import Operand, raw
 from jtf.core.errors import InvalidArgumentError
 from jtf.runtime.conversion import static_value
+from jtf.runtime.ragged_tensor import RaggedTensor
 from jtf.runtime.tensor import TensorLike
 
 Message = str | None
@@ -29,6 +30,10 @@ def Assert(
     return raw.Assert(condition, list(data), summarize=summarize, name=name)
 
 
+def _flat(x: Operand) -> Operand:
+    return x.flat_values if isinstance(x, RaggedTensor) else x
+
+
 def _require_all(
     holds: Operand,
     rule: str,
@@ -37,6 +42,7 @@ def _require_all(
     summarize: int | None,
     name: Name,
 ) -> Any:
+    holds, shown = _flat(holds), {label: _flat(tensor) for label, tensor in shown.items()}
     heading = f"{message}.  " * bool(message) + f"Condition {rule} did not hold."
     values = {label: static_value(tensor) for label, tensor in shown.items()}
     known = None if any(value is None for value in values.values()) else static_value(holds)

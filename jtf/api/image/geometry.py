@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import numpy as np
+
 from jtf.api._shared.checks import insist
 from jtf.api._shared.sizes import larger, smaller
 from jtf.api.image.arguments import as_batch, as_images, as_int32, height_and_width
@@ -113,7 +115,7 @@ def central_crop(image: TensorLike, central_fraction: Any) -> Operand:
     insist(image.shape.rank is not None, "`image` must have rank 3 or 4, but its rank is unknown.")
 
     def margin(size: Any) -> Any:
-        if isinstance(size, int) and isinstance(central_fraction, float):
+        if isinstance(size, int) and isinstance(central_fraction, float | np.floating):
             return int((size - size * central_fraction) / 2)
         whole = cast(size, dt.float64)
         return cast((whole - whole * cast(central_fraction, dt.float64)) / 2, dt.int32)

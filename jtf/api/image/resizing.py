@@ -39,6 +39,13 @@ def _float_size(images: Operand) -> Operand:
     return cast(list(height_and_width(images)), dt.float32)
 
 
+def in_proportion(images: Operand, limits: Operand) -> Operand:
+    """The largest size within `limits` that keeps the images' aspect ratio."""
+    current = _float_size(images)
+    scale = raw.Min(cast(limits, dt.float32) / current, 0)
+    return cast(raw.Round(scale * current), dt.int32)
+
+
 def resize(
     images: TensorLike,
     size: TensorLike,
@@ -58,9 +65,7 @@ def resize(
         raise ValueError("'size' must be a 1-D int32 Tensor") from None
     insist(target.shape.is_compatible_with([2]), "'size' must be a 1-D Tensor of 2 elements")
     if preserve_aspect_ratio:
-        current = _float_size(images)
-        scale = raw.Min(cast(target, dt.float32) / current, 0)
-        target = cast(raw.Round(scale * current), dt.int32)
+        target = in_proportion(images, target)
 
     def resample(batch: Operand) -> Operand:
         if method == "area":

@@ -40,6 +40,7 @@ from jtf.api.io.features import (
     SparseFeature,
     VarLenFeature,
 )
+from jtf.api.io.graphs import write_graph
 from jtf.api.io.records import TFRecordOptions, TFRecordWriter
 from jtf.api.io.sparse import deserialize_many_sparse, serialize_many_sparse, serialize_sparse
 
@@ -51,5 +52,5 @@ __all__ = [
     "encode_base64", "encode_jpeg", "encode_png", "extract_jpeg_shape", "gfile", "is_jpeg",
     "matching_files", "parse_example", "parse_sequence_example", "parse_single_example",
     "parse_single_sequence_example", "parse_tensor", "read_file", "serialize_many_sparse",
-    "serialize_sparse", "serialize_tensor", "write_file",
+    "serialize_sparse", "serialize_tensor", "write_file", "write_graph",
 ]  # fmt: skip

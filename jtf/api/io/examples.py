@@ -32,6 +32,8 @@ class _Request:
 
     def __init__(self, features: Features | None, *kinds: type) -> None:
         self.features = features or {}
+        if not isinstance(self.features, Mapping):
+            raise ValueError(f"The features must be a dict by key, not {type(features)}.")
         self.sparse: dict[str, DType] = {}
         self.dense: dict[str, FixedLenFeature | FixedLenSequenceFeature] = {}
         self.ragged: dict[str, tuple[DType, DType]] = {}

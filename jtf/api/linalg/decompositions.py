@@ -81,8 +81,8 @@ def eigh_tridiagonal(
     """
     if select not in ("a", "i", "v"):
         raise ValueError(f"`select` must be 'a', 'i' or 'v', not {select!r}.")
-    if select != "a" and select_range[0] > select_range[1]:
-        raise ValueError(f"`select_range` {select_range} is empty.")
+    if select != "a" and (select_range is None or select_range[0] > select_range[1]):
+        raise ValueError(f"`select_range` must be a first and a last, not {select_range}.")
     alpha = operand(alpha)
     beta = operand(beta, alpha.dtype)
     values, vectors = eigh(diag(alpha) + diag(elementwise.conj(beta), k=-1), name)
@@ -139,7 +139,7 @@ def pinv(
     a: TensorLike, rcond: TensorLike = None, validate_args: bool = False, name: Name = None
 ) -> Operand:
     """The pseudo-inverse, which ignores singular values below `rcond` times the largest."""
-    a = _real_matrix(a)
+    a = _real_matrix(operand(a))
     values, u, v = svd(a)
     cutoff = reduce_max(values, -1) * (10 * _rounding_error(a) if rcond is None else rcond)
     divisors = raw.SelectV2(values > cutoff[..., None], values, np.inf)

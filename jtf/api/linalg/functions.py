@@ -31,6 +31,8 @@ _PADE_DEGREE, _PADE_REACH = 9, 2.0
 def expm(input: TensorLike, name: Name = None) -> Operand:
     """The matrix exponential, by scaling, a Padé approximant and squaring."""
     given = operand(input)
+    if not (given.dtype.is_floating or given.dtype.is_complex):
+        raise ValueError(f"`input` must be floating point or complex, not {given.dtype.name}.")
     x = raw.Cast(given, DstT=dt.float32) if given.dtype.size < 4 else given
     size = reduce_max(reduce_sum(elementwise.abs(x), -2, True), -1, True)
     halvings = raw.Ceil(raw.Log(raw.Maximum(size / _PADE_REACH, 1)) / math.log(2))

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from jtf.api._shared.operands import operand, operands
-from jtf.api._shared.sizes import rank_of
+from jtf.api._shared.sizes import check_axis, rank_of
 from jtf.api._shared.wrapping import Name
 from jtf.api.math.elementwise import conj
 from jtf.core import dtypes as dt
@@ -93,6 +93,8 @@ def _contracted_axes(a: Operand, axes: Any) -> Sequence[Any]:
 def _as_matrix(x: Operand, axes: Any, contracted_first: bool) -> tuple[Operand, Any]:
     """The tensor with its free and contracted axes each merged, and the sizes of the free ones."""
     known, rank = static_value(axes), rank_of(x)
+    for axis in () if known is None else known.tolist():
+        check_axis(axis, x.shape.rank)
     if known is not None and x.shape.is_fully_defined():
         contracted = [axis + rank if axis < 0 else axis for axis in known.tolist()]
         free: Any = [axis for axis in range(rank) if axis not in contracted]

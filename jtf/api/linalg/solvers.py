@@ -54,6 +54,7 @@ def lstsq(
     """The least-squares solution, or the shortest one. `l2_regularizer` needs `fast`."""
     matrix, rhs = operands(matrix, rhs)
     penalty = operand(l2_regularizer, matrix.dtype)
+    matrix.shape.with_rank_at_least(2)
     rows, columns = matrix.shape[-2], matrix.shape[-1]
     if not fast or rows is None or columns is None:
         return raw.MatrixSolveLs(matrix, rhs, raw.Cast(penalty, DstT=dt.float64), fast, name=name)
@@ -89,7 +90,7 @@ def lu_solve(
 def lu_matrix_inverse(
     lower_upper: TensorLike, perm: TensorLike, validate_args: bool = False, name: Name = None
 ) -> Operand:
-    return lu_solve(lower_upper, perm, identity_like(operand(lower_upper)), name=name)
+    return lu_solve(lower_upper, perm, identity_like(operand(lower_upper, dt.float32)), name=name)
 
 
 def lu_reconstruct(

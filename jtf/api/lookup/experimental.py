@@ -32,7 +32,7 @@ class _ChangingTable(Table):
 
     def remove(self, keys: Operand, name: Name = None) -> None:
         """Drops the keys that the table has, and ignores the rest."""
-        self._require_keys(keys)
+        keys = self._as_keys(keys)
         raw.LookupTableRemoveV2(self.resource_handle, keys, name=name)
 
 

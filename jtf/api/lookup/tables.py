@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
+from jtf.api._shared.operands import operand
 from jtf.api._shared.wrapping import Name
 from jtf.core import dtypes as dt
 from jtf.core.dtypes import DType
@@ -37,9 +38,11 @@ class Table:
     def __getitem__(self, keys: Any) -> Operand:
         return self.lookup(keys)
 
-    def _require_keys(self, keys: Operand) -> None:
+    def _as_keys(self, keys: TensorLike) -> Operand:
+        keys = operand(keys, self.key_dtype)
         if keys.dtype != self.key_dtype:
             raise TypeError(f"Dtype of `keys` must be {self.key_dtype}, but is {keys.dtype}.")
+        return keys
 
 
 def _over_values(function: Callable[[Operand], Operand], keys: Operand) -> Operand:
@@ -58,6 +61,8 @@ class StaticHashTable(Table):
         name: Name = None,
         experimental_is_anonymous: bool = False,
     ) -> None:
+        if not hasattr(initializer, "initialize"):
+            raise TypeError(f"Expected an initializer from tf.lookup, not {type(initializer)}.")
         self._initializer = initializer
         self.key_dtype, self.value_dtype = initializer.key_dtype, initializer.value_dtype
         self.default_value = convert_to_tensor(default_value, self.value_dtype)
@@ -68,7 +73,7 @@ class StaticHashTable(Table):
 
     def lookup(self, keys: Any, name: Name = None) -> Operand:
         """The value of each key of a dense, sparse or ragged tensor, or else the default."""
-        self._require_keys(keys)
+        keys = self._as_keys(keys)
         handle, default = self.resource_handle, self.default_value
         return _over_values(lambda x: raw.LookupTableFindV2(handle, x, default, name=name), keys)
 
@@ -103,7 +108,7 @@ class StaticVocabularyTable(Table):
         return raw.AddV2(words, self._buckets, name=name)
 
     def lookup(self, keys: Any, name: Name = None) -> Operand:
-        self._require_keys(keys)
+        keys = self._as_keys(keys)
 
         def number(words: Operand) -> Operand:
             texts = raw.AsString(words) if words.dtype.is_integer else words

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from jtf.api._shared.operands import operand, operands, values_of, with_values
+from jtf.api._shared.operands import operand, operands, snapshot, values_of, with_values
 from jtf.api._shared.wrapping import Name, binary, unary
 from jtf.core import dtypes as dt
 from jtf.core.emit import Operand, raw
@@ -144,9 +144,9 @@ def scalar_mul(scalar: TensorLike, x: TensorLike, name: Name = None) -> Operand:
 
 def add_n(inputs: Sequence[TensorLike], name: Name = None) -> Operand:
     """The sum of tensors of one shape and dtype."""
-    if not inputs:
+    if not (terms := list(inputs)):
         raise ValueError("`inputs` must hold at least one tensor.")
-    return raw.AddN(list(inputs), name=name)
+    return raw.AddN(terms, name=name)
 
 
 def accumulate_n(
@@ -178,7 +178,7 @@ def polyval(coeffs: list[TensorLike], x: TensorLike, name: Name = None) -> Opera
 
 def real(input: TensorLike, name: Name = None) -> Operand:
     x = operand(input)
-    return raw.Real(x, Tout=x.dtype.real_dtype, name=name) if x.dtype.is_complex else x
+    return raw.Real(x, Tout=x.dtype.real_dtype, name=name) if x.dtype.is_complex else snapshot(x)
 
 
 def imag(input: TensorLike, name: Name = None) -> Operand:
@@ -200,4 +200,4 @@ def conj(x: TensorLike, name: Name = None) -> Operand:
     x = operand(x)
     if not x.dtype.is_numeric:
         raise TypeError(f"Expected a numeric tensor, got dtype {x.dtype!r}.")
-    return raw.Conj(x, name=name) if x.dtype.is_complex else x
+    return raw.Conj(x, name=name) if x.dtype.is_complex else snapshot(x)

@@ -3,6 +3,7 @@
 import math
 from typing import Any
 
+from jtf.api._shared.wrapping import on_flat_values
 from jtf.api.nn.arguments import is_channels_first
 from jtf.api.top.math_casts import cast
 from jtf.core import dtypes as dt
@@ -31,6 +32,7 @@ def selu(features: TensorLike, name: str | None = None) -> Operand:
     return raw.Selu(features, name=name)
 
 
+@on_flat_values
 def leaky_relu(features: TensorLike, alpha: Any = 0.2, name: str | None = None) -> Operand:
     """`alpha * features` below zero, and `features` elsewhere."""
     x = convert_to_tensor(features)
@@ -44,6 +46,7 @@ def crelu(features: TensorLike, axis: int = -1, name: str | None = None) -> Oper
     return raw.Relu(raw.ConcatV2([x, -x], axis), name=name)
 
 
+@on_flat_values
 def gelu(features: TensorLike, approximate: bool = False, name: str | None = None) -> Operand:
     """`features` times the normal distribution's cumulative probability at `features`."""
     x = convert_to_tensor(features)
@@ -56,6 +59,7 @@ def gelu(features: TensorLike, approximate: bool = False, name: str | None = Non
     return raw.Mul(0.5 * x, twice, name=name)
 
 
+@on_flat_values
 def silu(features: TensorLike, beta: TensorLike = 1.0) -> Operand:
     """`features * sigmoid(beta * features)`."""
     x = convert_to_tensor(features)

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from jtf.api._shared.operands import operands
 from jtf.api._shared.sizes import known_ints, sizes_of, with_one_batch
 from jtf.api._shared.wrapping import named
 from jtf.api.nn.arguments import (
@@ -31,8 +32,7 @@ def _convolve(
     dilations: Sizes,
     name: str | None,
 ) -> Operand:
-    x = convert_to_tensor(input, dtype_hint=getattr(filters, "dtype", None))
-    w = convert_to_tensor(filters, dtype_hint=x.dtype)
+    x, w = map(convert_to_tensor, operands(input, filters))
     w = raw.ExpandDims(w, 0) if spatial == 1 else w
     attrs = window_attrs(spatial, padding, data_format, strides=strides, dilations=dilations)
     convolve = raw.Conv3D if spatial == 3 else raw.Conv2D
@@ -148,8 +148,7 @@ def _transpose(
 ) -> Operand:
     shape = convert_to_tensor(output_shape, dtype_hint=dt.int32)
     shape.shape.assert_is_compatible_with([spatial + 2])
-    x = convert_to_tensor(input, dtype_hint=getattr(filters, "dtype", None))
-    w = convert_to_tensor(filters, dtype_hint=x.dtype)
+    x, w = map(convert_to_tensor, operands(input, filters))
     if spatial == 1:
         axis = 2 if is_channels_first(data_format) else 1
         w, shape = raw.ExpandDims(w, 0), raw.ConcatV2([shape[:axis], [1], shape[axis:]], 0)

@@ -77,8 +77,23 @@ def ctc_beam_search_decoder(
     inputs: TensorLike, sequence_length: TensorLike, beam_width: int = 100, top_paths: int = 1
 ) -> tuple[list[SparseTensor], Operand]:
     """The most probable label sequences, and their log probabilities. The last class is blank."""
+    return beam_search(inputs, sequence_length, beam_width, top_paths, merge_repeated=False)
+
+
+def beam_search(
+    inputs: TensorLike,
+    sequence_length: TensorLike,
+    beam_width: int = 100,
+    top_paths: int = 1,
+    merge_repeated: bool = True,
+) -> tuple[list[SparseTensor], Operand]:
+    """TF1's decoder, which also merges equal neighbours that a blank had kept apart."""
     *parts, scores = raw.CTCBeamSearchDecoder(
-        inputs, sequence_length, beam_width=beam_width, top_paths=top_paths, merge_repeated=False
+        inputs,
+        sequence_length,
+        beam_width=beam_width,
+        top_paths=top_paths,
+        merge_repeated=merge_repeated,
     )
     return [SparseTensor(*path) for path in zip(*parts)], scores
 

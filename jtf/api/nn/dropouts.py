@@ -13,6 +13,7 @@ from jtf.core.emit import Operand, raw
 from jtf.core.shapes import TensorShape
 from jtf.ops.backprop import shape_of
 from jtf.runtime.conversion import convert_to_tensor
+from jtf.runtime.ragged_tensor import RaggedTensor
 from jtf.runtime.tensor import TensorLike
 
 
@@ -37,6 +38,10 @@ def general_dropout(
     name: str | None = None,
 ) -> Operand:
     """`dropout`, with its noise from `uniform_sampler(shape=..., dtype=...)`."""
+    if isinstance(x, RaggedTensor):
+        if noise_shape is not None:
+            raise ValueError("noise_shape is not supported for a ragged tensor.")
+        return x.with_flat_values(general_dropout(x.flat_values, rate, uniform_sampler, None, name))
     x = convert_to_tensor(x)
     if not x.dtype.is_floating:
         raise ValueError(f"x must be floating point, not {x.dtype.name}.")

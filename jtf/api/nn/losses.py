@@ -2,14 +2,17 @@
 
 import math
 
-from jtf.api._shared.sizes import known_ints, known_rank
+from jtf.api._shared.sizes import known_ints, known_rank, size_of
+from jtf.api._shared.wrapping import on_flat_values
 from jtf.api.math.reductions import reduce_sum
 from jtf.api.nn.arguments import as_rows, at_least_single
 from jtf.api.top.math_casts import cast
 from jtf.core import dtypes as dt
 from jtf.core.emit import Operand, raw
+from jtf.core.errors import InvalidArgumentError
 from jtf.ops.backprop import shape_of
 from jtf.runtime.conversion import convert_to_tensor
+from jtf.runtime.state import state
 from jtf.runtime.tensor import TensorLike
 
 
@@ -23,7 +26,9 @@ def _alike(labels: TensorLike, logits: TensorLike) -> tuple[Operand, Operand]:
 
 
 def _moved_to_last(x: Operand, axis: int) -> Operand:
-    order = list(range(known_rank(x, "the input")))
+    order = list(range(known_rank(x)))
+    if not -len(order) <= axis < len(order):
+        raise InvalidArgumentError.because(f"axis {axis} is not one of a tensor of shape {x.shape}")
     order.append(order.pop(axis))
     return raw.Transpose(x, order)
 
@@ -61,6 +66,7 @@ def sparse_softmax_cross_entropy_with_logits(
     return _without_last(loss, logits)
 
 
+@on_flat_values
 def sigmoid_cross_entropy_with_logits(
     labels: TensorLike = None, logits: TensorLike = None, name: str | None = None
 ) -> Operand:
@@ -102,12 +108,16 @@ def l2_loss(t: TensorLike, name: str | None = None) -> Operand:
     return raw.L2Loss(t, name=name)
 
 
+def _replicas() -> int:
+    return state.replica_context.num_replicas_in_sync if state.replica_context else 1
+
+
 def compute_average_loss(
     per_example_loss: TensorLike,
     sample_weight: TensorLike = None,
     global_batch_size: TensorLike = None,
 ) -> Operand:
-    """The weighted sum of losses, divided by the batch size."""
+    """The weighted sum of losses, divided by the size of all the replicas' batches together."""
     loss = convert_to_tensor(per_example_loss)
     dtype = loss.dtype
     if sample_weight is not None:
@@ -120,7 +130,9 @@ def compute_average_loss(
         elif extra == -1:
             weights = raw.ExpandDims(weights, -1)
         loss = cast(cast(loss, dt.float32) * cast(weights, dt.float32), dtype)
-    size = convert_to_tensor(shape_of(loss)[0] if global_batch_size is None else global_batch_size)
+    if global_batch_size is None:
+        global_batch_size = size_of(loss, 0) * _replicas()
+    size = convert_to_tensor(global_batch_size)
     size.shape.assert_has_rank(0)
     if not size.dtype.is_integer:
         raise TypeError(f"global_batch_size must be an integer, not {size.dtype.name}.")
@@ -129,5 +141,5 @@ def compute_average_loss(
 
 
 def scale_regularization_loss(regularization_loss: TensorLike) -> Operand:
-    """The sum of the losses, divided among the replicas. There is always one."""
-    return reduce_sum(convert_to_tensor(regularization_loss))
+    """The sum of the losses, divided among the replicas."""
+    return reduce_sum(regularization_loss) / _replicas()

@@ -25,7 +25,7 @@ def _as_words(value: TensorLike) -> Operand:
     """int64 words, in which Python integers from 2**63 up wrap around."""
     if first_tensor([value]) is not None:
         return cast(convert_to_tensor(value), dt.int64)
-    unsigned = np.array(np.array(value, object) % 2**64, np.uint64)
+    unsigned = np.vectorize(lambda word: int(word) % 2**64, [np.uint64])(np.array(value, object))
     return convert_to_tensor(unsigned.astype(np.int64))
 
 

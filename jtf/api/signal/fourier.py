@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 from typing import Any
 
-from jtf.api._shared.operands import COMPLEX_OF
+from jtf.api._shared.operands import COMPLEX_OF, operand
 from jtf.api._shared.sizes import larger, size_of
 from jtf.api._shared.wrapping import Name, named
 from jtf.api.signal.sizes import Size, as_size, padded_at_end
@@ -54,7 +54,7 @@ def _fitted(x: Operand, op: str, rank: int, fft_length: TensorLike) -> tuple[Ope
 def _complex_transform(op: str) -> Callable[..., Operand]:
     @named(op.lower())
     def transform(input: TensorLike, name: Name = None) -> Operand:
-        return getattr(raw, op)(input, name=name)
+        return getattr(raw, op)(operand(input, dt.complex64), name=name)
 
     return transform
 

@@ -1,10 +1,17 @@
 """Cutting a signal into overlapping frames, and adding frames back together."""
 
 from jtf.api._shared.sizes import larger, size_of
-from jtf.api.signal.sizes import as_size, padded_at_end, steps
+from jtf.api.signal.sizes import Size, as_size, padded_at_end, steps
 from jtf.core.emit import Operand, raw
+from jtf.core.errors import InvalidArgumentError
 from jtf.runtime.conversion import convert_to_tensor
 from jtf.runtime.tensor import TensorLike
+
+
+def _as_step(frame_step: TensorLike) -> Size:
+    if isinstance(step := as_size(frame_step, "frame_step"), int) and step == 0:
+        raise InvalidArgumentError.because("frame_step must not be zero")
+    return step
 
 
 def frame(
@@ -19,7 +26,7 @@ def frame(
     """Replaces `axis` by [frames, frame_length]. With `pad_end`, frames may run past the end."""
     signal = convert_to_tensor(signal)
     signal.shape.with_rank_at_least(1)
-    length, step = as_size(frame_length, "frame_length"), as_size(frame_step, "frame_step")
+    length, step = as_size(frame_length, "frame_length"), _as_step(frame_step)
     axis = as_size(axis, "axis")
     samples = size_of(signal, axis)
     count = -(-samples // step) if pad_end else larger(1 + (samples - length) // step, 0)
@@ -35,7 +42,7 @@ def frame(
 
 def overlap_and_add(signal: TensorLike, frame_step: TensorLike, name: str | None = None) -> Operand:
     """Sums [..., frames, frame_length] into one signal, each frame `frame_step` after the last."""
-    signal, step = convert_to_tensor(signal), as_size(frame_step, "frame_step")
+    signal, step = convert_to_tensor(signal), _as_step(frame_step)
     signal.shape.with_rank_at_least(2)
     batch_shape, count, length = raw.Shape(signal)[:-2], size_of(signal, -2), size_of(signal, -1)
     batch, hops = raw.Prod(batch_shape, 0), -(-length // step)

@@ -26,14 +26,14 @@ def add(a: Any, b: Any, threshold: TensorLike = 0) -> Any:
 
 
 def maximum(sp_a: SparseTensor, sp_b: SparseTensor, name: Name = None) -> SparseTensor:
-    return sp_a.with_entries(
-        *raw.SparseSparseMaximum(*sp_a.components, *sp_b.components, name=name)
+    return as_sparse(sp_a).with_entries(
+        *raw.SparseSparseMaximum(*sp_a.components, *as_sparse(sp_b).components, name=name)
     )
 
 
 def minimum(sp_a: SparseTensor, sp_b: SparseTensor, name: Name = None) -> SparseTensor:
-    return sp_a.with_entries(
-        *raw.SparseSparseMinimum(*sp_a.components, *sp_b.components, name=name)
+    return as_sparse(sp_a).with_entries(
+        *raw.SparseSparseMinimum(*sp_a.components, *as_sparse(sp_b).components, name=name)
     )
 
 
@@ -66,9 +66,10 @@ def _reduction(op: str) -> Callable[..., Any]:
         name: Name = None,
     ) -> Any:
         """Reduces over the values that are held: the implied zeros take no part."""
-        axes = counting(raw.Size(sp_input.dense_shape)) if axis is None else axis
+        components = as_sparse(sp_input).components
+        axes = counting(raw.Size(components[2])) if axis is None else axis
         apply = getattr(raw, f"{op}Sparse" if output_is_sparse else op)
-        result = apply(*sp_input.components, axes, keep_dims=bool(keepdims), name=name)
+        result = apply(*components, axes, keep_dims=bool(keepdims), name=name)
         return SparseTensor(*result) if output_is_sparse else result
 
     return reduce
@@ -100,7 +101,7 @@ segment_sum = _segment_reduction("SparseSegmentSum")
 
 
 def softmax(sp_input: SparseTensor, name: Name = None) -> SparseTensor:
-    return sp_input.with_values(raw.SparseSoftmax(*sp_input.components, name=name))
+    return as_sparse(sp_input).with_values(raw.SparseSoftmax(*sp_input.components, name=name))
 
 
 def sparse_dense_matmul(

@@ -60,8 +60,8 @@ def concat(
     name: Name = None,
 ) -> SparseTensor:
     """With `expand_nonconcat_dims`, each other axis takes the largest size among the inputs."""
-    if not isinstance(sp_inputs, list | tuple):
-        raise TypeError("`sp_inputs` must be a list of SparseTensors.")
+    if not isinstance(sp_inputs, list | tuple) or not sp_inputs:
+        raise TypeError("`sp_inputs` must be a list of one or more SparseTensors.")
     indices, values, shapes = zip(*(as_sparse(tensor).components for tensor in sp_inputs))
     if len(sp_inputs) == 1:
         return sp_inputs[0]

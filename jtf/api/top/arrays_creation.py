@@ -38,7 +38,8 @@ def _filled(shape: TensorLike, digit: int, dtype: Any, name: str, layout: Any) -
     if dtype is dt.string and digit:
         raise TypeError("Cannot convert 1 to a tensor of dtype string.")
     value = np.array(b"" if dtype is dt.string else digit, dtype.numpy)
-    sizes = convert_to_tensor(shape, dtype_hint=dt.int32)
+    is_list = isinstance(shape, list | tuple)
+    sizes = shape_vector(shape) if is_list else convert_to_tensor(shape, dtype_hint=dt.int32)
     if sizes.shape.rank in (0, None):
         sizes = raw.Reshape(sizes, [-1])
     return fill(sizes, as_constant(EagerTensor(value, dtype)), name, layout)

@@ -29,6 +29,8 @@ def stack(values: Any, axis: int = 0, name: str = "stack") -> Operand:
         return convert_to_tensor(values, name=name)
     if isinstance(values, Operators):
         raise TypeError("Argument `values` must be a sequence of tensors, not one tensor.")
+    if not len(values):
+        raise ValueError("Argument `values` must hold at least one tensor.")
     rank = operand(values[0]).shape.rank
     check_axis(axis, None if rank is None else rank + 1)
     return raw.Pack(list(values), axis=axis, name=name)
@@ -97,7 +99,7 @@ def pad(
     constant_values: TensorLike = 0,
     name: str | None = None,
 ) -> Operand:
-    mode = mode.upper()
+    mode = str(mode).upper()
     if mode in ("REFLECT", "SYMMETRIC"):
         return raw.MirrorPad(tensor, paddings, mode=mode, name=name)
     if mode != "CONSTANT":

@@ -1,5 +1,6 @@
 """Branches and loops: plain Python when eager, and If, Case and While when traced."""
 
+from collections import OrderedDict
 from collections.abc import Callable
 from typing import Any
 
@@ -65,8 +66,13 @@ def case(
     name: str = "case",
 ) -> Any:
     """Runs the first branch whose predicate is true. Without `default`, one must be."""
+    if isinstance(pred_fn_pairs, dict):
+        if not (exclusive or isinstance(pred_fn_pairs, OrderedDict)):
+            raise ValueError("The order of `pred_fn_pairs` matters: give a list, or `exclusive`.")
+        pred_fn_pairs = list(pred_fn_pairs.items())
     predicates = [convert_to_tensor(predicate, dt.bool_) for predicate, _ in pred_fn_pairs]
     functions = [function for _, function in pred_fn_pairs] + ([default] if default else [])
+    require_callable(**{f"branch {index}": each for index, each in enumerate(functions)})
     if exclusive or default is None:
         count = raw.Sum(raw.Cast(predicates, DstT=dt.int32), 0)
         allowed = (count <= (1 if exclusive else len(predicates))) & (count >= int(not default))
@@ -77,9 +83,12 @@ def case(
             return functions[index]()
         return cond(predicates[index], functions[index], lambda: from_pair(index + 1), name)
 
-    result = from_pair(0)
-    is_singleton = isinstance(result, list | tuple) and len(result) == 1
-    return result[0] if is_singleton and not strict else result
+    return from_pair(0) if strict else unpacked(from_pair(0))
+
+
+def unpacked(result: Any) -> Any:
+    """The only item of a list or tuple of one, or else the same value."""
+    return result[0] if isinstance(result, list | tuple) and len(result) == 1 else result
 
 
 def while_loop(

@@ -25,7 +25,7 @@ def get_static_value(tensor: Any, partial: bool = False) -> Any:
     """The NumPy value of a tensor if it is known now, and otherwise None."""
     if not is_tensor(tensor):
         return tensor
-    value = static_value(tensor)
+    value = static_value(tensor) if isinstance(tensor, Tensor) else None
     return None if value is None else value.copy()[()]
 
 

@@ -85,6 +85,7 @@ def histogram_fixed_width_bins(
 ) -> Operand:
     """The bin of each value. As in TensorFlow the result is int32, whatever `dtype` says."""
     values, limits = operands(values, value_range)
+    limits.shape.assert_is_compatible_with([2])
     if (count := static_value(nbins)) is not None and count <= 0:
         raise ValueError(f"`nbins` must be positive, not {count}.")
     if (known := static_value(limits)) is not None and known[0] >= known[1]:

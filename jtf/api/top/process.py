@@ -6,7 +6,10 @@ from jtf.core.emit import Operand, raw
 
 
 def get_logger() -> logging.Logger:
-    return logging.getLogger("jtf")
+    """As TensorFlow's does, it writes to stderr unless the program has set up logging."""
+    if not (logger := logging.getLogger("jtf")).hasHandlers():
+        logger.addHandler(logging.StreamHandler())
+    return logger
 
 
 def timestamp(name: str | None = None) -> Operand:

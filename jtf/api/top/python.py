@@ -1,6 +1,7 @@
 """Calling Python from traced code."""
 
 import functools
+import itertools
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -26,6 +27,14 @@ _ERRORS: dict[Any, type[OpError]] = {
 }
 
 
+def _checked(results: list[Any], dtypes: Sequence[Any]) -> list[Any]:
+    if (found := [tensor.dtype for tensor in results]) != list(dtypes):
+        raise InvalidArgumentError.because(
+            f"the Python function returned {found}, but Tout is {list(dtypes)}"
+        )
+    return results
+
+
 def _as_op(
     op: str, function: Callable[..., Any], inputs: Any, dtypes: Sequence[Any], name: str | None
 ) -> list[Any]:
@@ -41,11 +50,7 @@ def _as_op(
         except Exception as error:
             kind = next((v for k, v in _ERRORS.items() if isinstance(error, k)), UnknownError)
             raise kind.because(f"{type(error).__name__}: {error}") from error
-        if (found := [tensor.dtype for tensor in results]) != list(dtypes):
-            raise InvalidArgumentError.because(
-                f"the Python function returned {found}, but Tout is {list(dtypes)}"
-            )
-        return [np.asarray(tensor.array) for tensor in results]
+        return [np.asarray(tensor.array) for tensor in _checked(results, dtypes)]
 
     attrs = {"Tin": input_dtypes, "Tout": tuple(dtypes), "token": "pyfunc"}
     if op == "EagerPyFunc":
@@ -107,15 +112,14 @@ def py_function(func: Callable[..., Any], inp: Any, Tout: Any, name: str | None 
 
     def on_tensors(*tensors: Any) -> list[Any]:
         results = _listed(func(*nest.pack_sequence_as(inp, tensors, True)), Tout)
-        return [
-            convert_to_tensor(r, dtype_hint=dtype) for r, dtype in zip(results, Tout, strict=True)
-        ]
+        hints = itertools.chain(Tout, itertools.repeat(None))
+        return [convert_to_tensor(r, dtype_hint=hint) for r, hint in zip(results, hints)]
 
     inputs = nest.flatten(inp, expand_composites=True)
     count = len(inputs)
     slots = [slot for slot, tensor in enumerate(inputs) if is_differentiable(tensor.dtype)]
     if state.graph is None:
-        return on_tensors(*inputs)
+        return _checked(on_tensors(*inputs), Tout)
     if not slots or not any(map(is_differentiable, Tout)):
         return _as_op("EagerPyFunc", on_tensors, inputs, Tout, name)
 

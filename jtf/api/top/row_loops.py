@@ -199,6 +199,8 @@ def vectorized_map(
 ) -> Any:
     """As `map_fn`, but for all rows at once. An element with one row is shared by every row."""
     leaves = [convert_to_tensor(leaf) for leaf in nest.flatten(elems)]
+    if not leaves or any(leaf.shape.rank == 0 for leaf in leaves):
+        raise ValueError("`elems` must be tensors of rank 1 or more.")
     slots = [slot for slot, leaf in enumerate(leaves) if leaf.shape[0] != 1] or [0]
 
     def on_rows(rows: list[Any]) -> Any:

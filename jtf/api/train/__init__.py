@@ -1,6 +1,7 @@
-"""`tf.train`: checkpoints, and the messages of TFRecord files."""
+"""`tf.train`: checkpoints, moving averages, and the messages of TFRecord files."""
 
 from jtf import proto
+from jtf.api.train.averages import ExponentialMovingAverage
 from jtf.api.train.checkpoint import Checkpoint, CheckpointOptions
 from jtf.api.train.manager import CheckpointManager
 from jtf.api.train.reading import (
@@ -18,8 +19,8 @@ FeatureList, FeatureLists = proto.FeatureList, proto.FeatureLists
 SequenceExample = proto.SequenceExample
 
 __all__ = [
-    "BytesList", "Checkpoint", "CheckpointManager", "CheckpointOptions", "Example", "Feature",
-    "FeatureList", "FeatureLists", "Features", "FloatList", "Int64List", "SequenceExample",
-    "checkpoints_iterator", "get_checkpoint_state", "latest_checkpoint", "list_variables",
-    "load_checkpoint", "load_variable",
+    "BytesList", "Checkpoint", "CheckpointManager", "CheckpointOptions", "Example",
+    "ExponentialMovingAverage", "Feature", "FeatureList", "FeatureLists", "Features", "FloatList",
+    "Int64List", "SequenceExample", "checkpoints_iterator", "get_checkpoint_state",
+    "latest_checkpoint", "list_variables", "load_checkpoint", "load_variable",
 ]  # fmt: skip

@@ -7,35 +7,41 @@ from typing import Any
 import jtf
 from jtf import proto
 from jtf.api.compat.v1 import (
+    files,
     first_values,
     freezing,
     graphs,
+    loading,
+    logs,
+    networks,
     ops,
     optimizers,
+    resizing,
     saver,
+    schedules,
     scopes,
     spellings,
     variables,
+    weighted_losses,
+    wrapped,
 )
 
 _MESSAGES = (
     "AttrValue", "GraphDef", "MetaGraphDef", "NameAttrList", "NodeDef", "TensorInfo",
 )  # fmt: skip
 
+# No module here may be named as one of TF1's namespaces is, or it would hide that.
+_MODULES = (
+    files, first_values, freezing, graphs, loading, logs, networks, ops, optimizers, resizing,
+    saver, schedules, scopes, variables, weighted_losses, wrapped,
+)  # fmt: skip
 _OWN: dict[str, Any] = {
     **{name: getattr(proto, name) for name in _MESSAGES},
-    **freezing.NAMES,
-    **graphs.NAMES,
-    **first_values.NAMES,
-    **ops.NAMES,
-    **optimizers.NAMES,
-    **saver.NAMES,
-    **scopes.NAMES,
-    **variables.NAMES,
+    **{path: value for module in _MODULES for path, value in module.NAMES.items()},
 }
 _PATHS = (*_OWN, *spellings.MOVED, *spellings.RESPELLED, *spellings.UNLIKE)
 _NAMESPACES = {path.rsplit(".", n)[0] for path in _PATHS for n in range(1, path.count(".") + 1)}
-_MAY_GIVE_NOTHING = re.compile(r"print|cond|(switch_)?case|(py|numpy)_function|debugging.assert_.*")
+_MAY_GIVE_NOTHING = re.compile(r"print|(switch_)?case|(py|numpy)_function|debugging.assert_.*")
 
 
 class _Namespace:

@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any
 
 import jtf
+from jtf.api.compat.v1 import ops
 from jtf.core import dtypes as dt
 
 Initializer = Callable[..., Any]
@@ -26,8 +27,10 @@ def ones(dtype: Any = dt.float32) -> Initializer:
     return _initializer(jtf.ones, dtype)
 
 
-def constant(value: Any = 0, dtype: Any = dt.float32) -> Initializer:
-    return _initializer(lambda shape, dtype: jtf.constant(value, dtype, shape), dtype)
+def constant(value: Any = 0, dtype: Any = dt.float32, verify_shape: bool = False) -> Initializer:
+    return _initializer(
+        lambda shape, dtype: ops.constant(value, dtype, shape, verify_shape=verify_shape), dtype
+    )
 
 
 def _random(kind: str, first: Any, second: Any, seed: Any, dtype: Any) -> Initializer:
@@ -97,6 +100,8 @@ def instance(initializer: Any) -> Any:
 
 
 NAMES: dict[str, Any] = {
+    "initializers.lecun_normal": partial(variance_scaling, 1.0, "fan_in", "truncated_normal"),
+    "initializers.lecun_uniform": partial(variance_scaling, 1.0, "fan_in", "uniform"),
     **{f"{name}_initializer": kind for name, kind in _KINDS.items()},
     **{f"initializers.{name}": kind for name, kind in _KINDS.items()},
     "initializers.he_normal": partial(variance_scaling, 2.0, "fan_in", "truncated_normal"),

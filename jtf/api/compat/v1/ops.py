@@ -1,12 +1,16 @@
 """The functions whose TF1 form does something other than today's."""
 
+import functools
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
-
 import jtf
+from jtf.api._shared.operands import extended, require_shape
+from jtf.api._shared.sizes import known_rank
 from jtf.api._shared.wrapping import Name
+from jtf.api.compat.v1.graphs import awaitable
+from jtf.api.compat.v1.spellings import respelled
+from jtf.api.top.control_flow import unpacked
 from jtf.core import dtypes as dt
 from jtf.core.emit import raw
 from jtf.runtime import nest
@@ -23,12 +27,11 @@ def constant(
     verify_shape: bool = False,
 ) -> Any:
     """In a graph, a list that is too short for `shape` is filled with its last item."""
-    if shape is not None and verify_shape and np.shape(value) != tuple(shape):
-        raise TypeError(f"Expected Tensor's shape: {tuple(shape)}, got {np.shape(value)}.")
-    if shape is not None and isinstance(value, list) and not jtf.executing_eagerly():
-        items = nest.flatten(value)
-        value = items + items[-1:] * (int(np.prod(shape)) - len(items))
-    return jtf.constant(value, dtype, shape, name)
+    if verify_shape:
+        require_shape(value, shape)
+    return jtf.constant(
+        value if jtf.executing_eagerly() else extended(value, shape), dtype, shape, name
+    )
 
 
 def where(
@@ -58,9 +61,26 @@ def while_loop(
     return_same_structure: bool = False,
 ) -> Any:
     options = shape_invariants, parallel_iterations, back_prop, swap_memory, maximum_iterations
-    results = jtf.while_loop(cond, body, loop_vars, *options, name)
-    is_lone = not return_same_structure and len(nest.flatten(results)) == 1
-    return nest.flatten(results)[0] if is_lone and not jtf.executing_eagerly() else results
+    is_bare = False
+
+    def watched_body(*values: Any) -> Any:
+        nonlocal is_bare
+        result = body(*values)
+        is_bare = not isinstance(result, list | tuple)
+        return result
+
+    if not jtf.executing_eagerly():
+        results = jtf.while_loop(cond, body, loop_vars, *options, name)
+        is_lone = not return_same_structure and len(nest.flatten(results)) == 1
+        return nest.flatten(results)[0] if is_lone else results
+    results = jtf.while_loop(cond, watched_body, loop_vars, *options, name)
+    return results[0] if is_bare and not return_same_structure else results
+
+
+@functools.wraps(jtf.cond)
+def _cond(strict: bool = False, **given: Any) -> Any:
+    result = jtf.cond(**given)
+    return unpacked(result) if jtf.executing_eagerly() and not strict else result
 
 
 def gradients(
@@ -77,112 +97,82 @@ def gradients(
         return jtf.gradients(ys, xs, grad_ys, name, *args, **kwargs)
 
 
-def dropout(
-    x: TensorLike,
-    keep_prob: TensorLike = None,
-    noise_shape: Any = None,
-    seed: int | None = None,
-    name: Name = None,
-    rate: TensorLike = None,
-) -> Any:
-    if (keep_prob is None) == (rate is None):
-        raise ValueError("Give dropout either `rate` or `keep_prob`.")
-    return jtf.nn.dropout(x, 1.0 - keep_prob if rate is None else rate, noise_shape, seed, name)
-
-
-def embedding_lookup(
-    params: Any,
-    ids: TensorLike,
-    partition_strategy: str = "mod",
-    name: Name = None,
-    validate_indices: bool = True,
-    max_norm: TensorLike = None,
-) -> Any:
-    if isinstance(params, list | tuple) and len(params) > 1 and partition_strategy != "div":
-        raise NotImplementedError(f"jtf lacks the partition_strategy {partition_strategy!r}.")
-    return jtf.nn.embedding_lookup(params, ids, max_norm, name)
-
-
-def cross_entropy_v2(
-    labels: TensorLike, logits: TensorLike, axis: Any = None, name: Name = None, dim: Any = None
-) -> Any:
-    axis = next(each for each in (axis, dim, -1) if each is not None)
-    return jtf.nn.softmax_cross_entropy_with_logits(labels, logits, axis, name)
-
-
-def cross_entropy(
-    labels: Any = None, logits: Any = None, dim: int = -1, name: Name = None, axis: Any = None
-) -> Any:
-    return cross_entropy_v2(jtf.stop_gradient(labels), logits, axis, name, dim)
-
-
-def xw_plus_b(x: TensorLike, weights: TensorLike, biases: TensorLike, name: Name = None) -> Any:
-    return raw.BiasAdd(raw.MatMul(x, weights), biases, name=name or "xw_plus_b")
-
-
-class ResizeMethod:
-    BILINEAR, NEAREST_NEIGHBOR, BICUBIC, AREA = range(4)
-
-
-def _resizing(op: str) -> Callable[..., Any]:
-    def resize(
-        images: TensorLike,
-        size: TensorLike,
-        align_corners: bool = False,
-        name: Name = None,
-        half_pixel_centers: bool = False,
-    ) -> Any:
-        more = {"half_pixel_centers": True} if half_pixel_centers else {}
-        return getattr(raw, op)(images, size, align_corners=align_corners, name=name, **more)
-
-    return resize
-
-
-_RESIZES = {
-    "bilinear": _resizing("ResizeBilinear"),
-    "nearest_neighbor": _resizing("ResizeNearestNeighbor"),
-    "bicubic": _resizing("ResizeBicubic"),
-    "area": _resizing("ResizeArea"),
-}
-
-
-def resize_images(
-    images: TensorLike,
-    size: TensorLike,
-    method: int = 0,
-    align_corners: bool = False,
-    *,
-    name: Name = None,
-) -> Any:
-    """Samples at the corners of pixels. Images that are known to have the size stay as they are."""
-    if method not in range(len(_RESIZES)):
-        raise ValueError(f"method must be one of compat.v1.image.ResizeMethod, not {method!r}.")
-    images, known = convert_to_tensor(images), jtf.get_static_value(convert_to_tensor(size))
-    if known is not None and images.shape.as_list()[-3:-1] == known.tolist():
-        return images
-    resize = list(_RESIZES.values())[method]
-    if images.shape.rank == 3:
-        return raw.Squeeze(resize(images[None], size, align_corners), [0], name=name)
-    return resize(images, size, align_corners, name)
-
-
 def _cast_to(dtype: dt.DType) -> Callable[..., Any]:
     return lambda x, name=None: jtf.cast(x, dtype, name)
 
 
+def batch_gather(params: TensorLike, indices: TensorLike, name: Name = None) -> Any:
+    indices = convert_to_tensor(indices)
+    return jtf.gather(params, indices, batch_dims=known_rank(indices, "indices") - 1, name=name)
+
+
+def sparse_to_dense(
+    sparse_indices: TensorLike,
+    output_shape: TensorLike,
+    sparse_values: TensorLike,
+    default_value: TensorLike = 0,
+    validate_indices: bool = True,
+    name: Name = None,
+) -> Any:
+    inputs = sparse_indices, output_shape, sparse_values, default_value
+    return raw.SparseToDense(*inputs, validate_indices=validate_indices, name=name)
+
+
+def string_split(
+    source: TensorLike,
+    sep: TensorLike = None,
+    skip_empty: bool = True,
+    delimiter: TensorLike = None,
+    result_type: str = "SparseTensor",
+    name: Name = None,
+) -> Any:
+    """Splits at any of the characters of the delimiter, which by default is a space."""
+    if result_type not in ("SparseTensor", "RaggedTensor"):
+        raise ValueError(f"result_type must be 'SparseTensor' or 'RaggedTensor': {result_type!r}")
+    marks = next(each for each in (sep, delimiter, " ") if each is not None)
+    tokens = jtf.SparseTensor(*raw.StringSplit(source, marks, skip_empty=skip_empty, name=name))
+    return tokens if result_type == "SparseTensor" else jtf.RaggedTensor.from_sparse(tokens)
+
+
+def Print(
+    input_: TensorLike,
+    data: list[TensorLike],
+    message: str | None = None,
+    first_n: int | None = None,
+    summarize: int | None = None,
+    name: Name = None,
+) -> Any:
+    return raw.Print(input_, data, message=message, first_n=first_n, summarize=summarize, name=name)
+
+
+def _on_square_blocks(op: str, amounts: str) -> Callable[..., Any]:
+    return respelled(
+        getattr(raw, op), "input", amounts, "block_size", "name", "block_shape>block_size"
+    )
+
+
 NAMES: dict[str, Any] = {
-    **{f"image.resize_{kind}": resize for kind, resize in _RESIZES.items()},
+    "Print": Print,
+    "batch_gather": batch_gather,
+    "batch_to_space": _on_square_blocks("BatchToSpace", "crops"),
+    "batch_to_space_nd": jtf.batch_to_space,
+    "cond": awaitable(
+        respelled(
+            _cond, "pred", "true_fn", "false_fn", "strict", "name", "fn1>true_fn", "fn2>false_fn"
+        )
+    ),
+    "setdiff1d": lambda x, y, index_dtype=dt.int32, name=None: raw.ListDiff(
+        x, y, out_idx=index_dtype, name=name
+    ),
+    "space_to_batch": _on_square_blocks("SpaceToBatch", "paddings"),
+    "sparse_to_dense": sparse_to_dense,
+    "string_split": string_split,
+    "to_bfloat16": _cast_to(dt.bfloat16),
+    "to_complex64": _cast_to(dt.complex64),
+    "to_complex128": _cast_to(dt.complex128),
     "constant": constant,
     "div": div,
     "gradients": gradients,
-    "image.ResizeMethod": ResizeMethod,
-    "image.resize": resize_images,
-    "image.resize_images": resize_images,
-    "nn.dropout": dropout,
-    "nn.embedding_lookup": embedding_lookup,
-    "nn.softmax_cross_entropy_with_logits": cross_entropy,
-    "nn.softmax_cross_entropy_with_logits_v2": cross_entropy_v2,
-    "nn.xw_plus_b": xw_plus_b,
     "random.multinomial": lambda logits, num_samples, seed=None, name=None, output_dtype=None: (
         jtf.random.categorical(logits, num_samples, output_dtype, seed, name)
     ),

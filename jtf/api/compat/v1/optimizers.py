@@ -16,7 +16,7 @@ Pairs = Iterable[tuple[Any, Any]]
 class Optimizer:
     """A subclass names its op, which takes a variable, its slots, and then `_operands`."""
 
-    _op: ClassVar[str]
+    _op: str
     _skips_rows: ClassVar[bool] = False
     """Whether a row that a batch did not look up differs from one whose gradient is zero."""
 
@@ -78,7 +78,7 @@ class Optimizer:
         if key not in self._slots:
             with changed(name_scope=""):
                 self._slots[key] = Variable(
-                    lambda: jtf.fill(shape.as_list(), jtf.cast(value, dtype)), False, name=name
+                    lambda: jtf.constant(value, dtype, shape.as_list()), False, name=name
                 )
 
     def _operands(self, settings: list[Any], gradient: list[Any]) -> list[Any]:
@@ -179,10 +179,13 @@ class RMSPropOptimizer(Optimizer):
         momentum: Any = 0.0,
         epsilon: Any = 1e-10,
         use_locking: bool = False,
-        *,
+        centered: bool = False,
         name: str = "RMSProp",
     ) -> None:
-        super().__init__(name, {"rms": 1, "momentum": 0}, learning_rate, decay, momentum, epsilon)
+        slots: dict[str, float] = {"rms": 1, "momentum": 0}
+        if centered:
+            self._op, slots = "CenteredRMSProp", {"mg": 0, **slots}
+        super().__init__(name, slots, learning_rate, decay, momentum, epsilon)
 
 
 class AdamOptimizer(Optimizer):
@@ -216,26 +219,6 @@ class AdamOptimizer(Optimizer):
             return [power.assign(power * b) for power, b in zip(powers, self._betas.values())]
 
 
-def exponential_decay(
-    learning_rate: Any,
-    global_step: Any,
-    decay_steps: Any,
-    decay_rate: Any,
-    staircase: bool = False,
-    name: str | None = None,
-) -> Any:
-    """Eagerly, a function that gives the rate at the current step."""
-
-    def decayed() -> Any:
-        rate = jtf.convert_to_tensor(learning_rate)
-        periods = jtf.cast(global_step, rate.dtype) / jtf.cast(decay_steps, rate.dtype)
-        power = jtf.floor(periods) if staircase else periods
-        return jtf.multiply(rate, jtf.cast(decay_rate, rate.dtype) ** power, name)
-
-    return decayed if jtf.executing_eagerly() else decayed()
-
-
 NAMES: dict[str, Any] = {
     **{f"train.{kind.__name__}": kind for kind in Optimizer.__subclasses__()},
-    "train.exponential_decay": exponential_decay,
 }

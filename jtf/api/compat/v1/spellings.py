@@ -1,6 +1,7 @@
 """The functions that TensorFlow 2 kept, under another name or with other parameters."""
 
 import functools
+import inspect
 from collections.abc import Callable
 from typing import Any
 
@@ -21,6 +22,12 @@ _COMPARISONS = [
 _SIGNS = [f"assert_{kind}" for kind in ["negative", "non_negative", "positive", "non_positive"]]
 _RANKS = ["assert_rank", "assert_rank_at_least"]
 _SEGMENTS = [f"segment_{kind}" for kind in ["max", "mean", "min", "prod", "sum"]]
+_ORDERS = "is_non_decreasing is_strictly_increasing"
+_FAKE_QUANTS = [
+    f"fake_quant_with_min_max_{kind}{suffix}"
+    for kind in ["args", "vars", "vars_per_channel"]
+    for suffix in ["", "_gradient"]
+]
 
 MOVED = {
     **_moved("math", " ".join([*_REDUCTIONS, *_SEGMENTS, *(f"unsorted_{s}" for s in _SEGMENTS)])),
@@ -62,13 +69,6 @@ MOVED = {
     ),
     **_moved("io.gfile", "GFile FastGFile>GFile Open>GFile", "gfile."),
     **_moved(
-        "io.gfile",
-        """Copy>copy DeleteRecursively>rmtree Exists>exists Glob>glob IsDirectory>isdir
-        ListDirectory>listdir MakeDirs>makedirs MkDir>mkdir Remove>remove Rename>rename Stat>stat
-        Walk>walk""",
-        "gfile.",
-    ),
-    **_moved(
         "debugging", " ".join([*_COMPARISONS, *_SIGNS, *_RANKS, "assert_near check_numerics"])
     ),
     **_moved("signal", "fft fft2d fft3d ifft ifft2d ifft3d"),
@@ -78,6 +78,61 @@ MOVED = {
     **_moved("nn", "avg_pool2d>avg_pool", "nn."),
     **_moved("", "lin_space>linspace py_func>numpy_function OpError>errors.OpError"),
     **_moved("train", "NewCheckpointReader>load_checkpoint", "train."),
+    **_moved(
+        "",
+        """NoGradient>no_gradient NotDifferentiable>no_gradient all_variables>global_variables
+        initialize_all_tables>tables_initializer initialize_variables>variables_initializer
+        initialize_local_variables>local_variables_initializer reverse_v2>reverse
+        verify_tensor_all_finite>debugging.assert_all_finite""",
+    ),
+    **_moved("", "add>tensor_scatter_nd_add sub>tensor_scatter_nd_sub", "tensor_scatter_"),
+    **_moved("", "update>tensor_scatter_nd_update", "tensor_scatter_"),
+    **_moved("", "gather_nd reshape reverse roll scatter_nd tile", "manip."),
+    **_moved(
+        "",
+        """global_variables>global_variables_initializer variables>variables_initializer
+        local_variables>local_variables_initializer tables_initializer""",
+        "initializers.",
+    ),
+    **_moved("compat", "dimension_at_index dimension_value"),
+    **_moved(
+        "debugging",
+        """assert_integer assert_proper_iterable assert_rank_in assert_same_float_dtype
+        assert_scalar assert_type is_numeric_tensor""",
+    ),
+    **_moved("image", "resize_image_with_crop_or_pad>resize_with_crop_or_pad", "image."),
+    **_moved("image", "transpose_image>transpose", "image."),
+    **_moved(
+        "io",
+        """decode_compressed decode_json_example deserialize_many_sparse serialize_many_sparse
+        serialize_sparse""",
+    ),
+    **_moved("io", "TFRecordOptions TFRecordWriter", "python_io."),
+    **_moved("linalg", "transpose>matrix_transpose", "linalg."),
+    **_moved("math", "floor_div>floordiv unsorted_segment_sqrt_n " + _ORDERS),
+    **_moved("math", "is_finite is_inf is_nan " + _ORDERS, "debugging."),
+    **_moved("", "space_to_batch", "nn."),
+    **_moved("random", "log_uniform_candidate_sampler uniform_candidate_sampler", "nn."),
+    **_moved("quantization", " ".join(["dequantize quantize", *_FAKE_QUANTS])),
+    **_moved("saved_model", "SERVING TRAINING GPU TPU", "saved_model.tag_constants."),
+    **_moved(
+        "saved_model",
+        """CLASSIFY_INPUTS CLASSIFY_METHOD_NAME CLASSIFY_OUTPUT_CLASSES CLASSIFY_OUTPUT_SCORES
+        DEFAULT_SERVING_SIGNATURE_DEF_KEY PREDICT_INPUTS PREDICT_METHOD_NAME PREDICT_OUTPUTS
+        REGRESS_INPUTS REGRESS_METHOD_NAME REGRESS_OUTPUTS""",
+        "saved_model.signature_constants.",
+    ),
+    **_moved("sets", "set_difference>difference set_intersection>intersection", "sets."),
+    **_moved("sets", "set_size>size set_union>union", "sets."),
+    **_moved(
+        "signal",
+        "dct fft fft2d fft3d idct ifft ifft2d ifft3d irfft irfft2d irfft3d rfft rfft2d rfft3d",
+        "spectral.",
+    ),
+    **_moved("sparse", "mask maximum minimum reset_shape slice split to_indicator", "sparse_"),
+    **_moved("sparse", "matmul>sparse_dense_matmul", "sparse."),
+    **_moved("strings", "to_hash_bucket_strong", "string_"),
+    **_moved("version", "GRAPH_DEF_VERSION VERSION"),
 }
 
 _AXES = "reduction_indices>axis keep_dims>keepdims"
@@ -96,7 +151,7 @@ RESPELLED: dict[str, tuple[str, ...]] = {
             f"sparse.segment_{name}": "data indices segment_ids name num_segments"
             for name in ("mean", "sqrt_n", "sum")
         },
-        "cond": "pred true_fn false_fn -strict name fn1>true_fn fn2>false_fn",
+        "boolean_mask": "tensor mask name axis",
         "convert_to_tensor": "value dtype name preferred_dtype>dtype_hint",
         "expand_dims": "input axis name dim>axis",
         "gather": "params indices validate_indices name axis batch_dims",
@@ -110,7 +165,20 @@ RESPELLED: dict[str, tuple[str, ...]] = {
         "size": "input name out_type",
         "squeeze": "input axis name squeeze_dims>axis",
         "transpose": "a perm name conjugate",
+        "tuple": "tensors name control_inputs",
         "zeros_like": "tensor>input dtype name -optimize",
+        "debugging.assert_all_finite": "t>x msg>message name",
+        "debugging.assert_rank_in": "x ranks !data -summarize message name",
+        "debugging.assert_scalar": "tensor name message",
+        "io.serialize_many_sparse": "sp_input name out_type",
+        "io.serialize_sparse": "sp_input name out_type",
+        "nn.batch_norm_with_global_normalization": "t>input m>mean v>variance beta gamma "
+        "variance_epsilon scale_after_normalization name",
+        "nn.max_pool_with_argmax": "input ksize strides padding data_format "
+        "Targmax>output_dtype name",
+        "nn.sufficient_statistics": "x axes shift keep_dims>keepdims name",
+        "nn.weighted_moments": "x axes frequency_weights name keep_dims>keepdims",
+        "sparse.split": "!keyword_required sp_input num_split axis name split_dim>axis",
         "debugging.assert_near": f"x y rtol atol {_MESSAGE}",
         "image.crop_and_resize": "image boxes box_ind>box_indices crop_size method "
         "extrapolation_value name",
@@ -149,7 +217,8 @@ RESPELLED: dict[str, tuple[str, ...]] = {
         "nn.weighted_cross_entropy_with_logits": "labels logits pos_weight name targets>labels",
         "random.poisson": "lam shape dtype seed name",
         "sparse.add": "a b threshold thresh>threshold",
-        "sparse.concat": "axis sp_inputs name expand_nonconcat_dim>expand_nonconcat_dims",
+        "sparse.concat": "axis sp_inputs name expand_nonconcat_dim>expand_nonconcat_dims "
+        "concat_dim>axis",
         "sparse.reduce_max": "sp_input axis keepdims reduction_axes>axis keep_dims>keepdims",
         "sparse.reduce_sum": "sp_input axis keepdims reduction_axes>axis keep_dims>keepdims",
         "strings.length": "input name unit",
@@ -163,28 +232,28 @@ RESPELLED: dict[str, tuple[str, ...]] = {
 """TF1's parameters in order: `old>new`, `-a_hint` that changes no answer, or `!one_jtf_lacks`."""
 
 UNLIKE = frozenset({
-    "space_to_batch", "debugging.assert_all_finite", "debugging.assert_rank_in",
-    "debugging.assert_scalar", "image.draw_bounding_boxes", "image.extract_glimpse",
-    "image.sample_distorted_bounding_box", "image.resize_with_pad", "io.serialize_many_sparse",
-    "io.serialize_sparse", "nn.batch_norm_with_global_normalization", "nn.ctc_beam_search_decoder",
-    "nn.ctc_loss", "nn.dilation2d", "nn.embedding_lookup_sparse", "nn.erosion2d",
-    "nn.fractional_avg_pool", "nn.fractional_max_pool", "nn.max_pool_with_argmax", "nn.nce_loss",
-    "nn.safe_embedding_lookup_sparse", "nn.sampled_softmax_loss", "nn.space_to_batch",
-    "nn.sufficient_statistics", "nn.weighted_moments", "sparse.split", "strings.split", "data",
+    "data", "image.draw_bounding_boxes", "image.extract_glimpse", "image.resize_with_pad",
+    "image.sample_distorted_bounding_box", "nn.dilation2d", "nn.erosion2d",
+    "nn.fractional_avg_pool", "nn.fractional_max_pool", "strings.split",
 })  # fmt: skip
 """What TF1 has under the same name with another meaning, and jtf has only today's form of."""
 
 
 def respelled(function: Callable[..., Any], *parameters: str) -> Callable[..., Any]:
     targets = {each.lstrip("-!").partition(">")[0]: each.split(">")[-1] for each in parameters}
+    taken = inspect.signature(function).parameters.values()
+    required = {each.name for each in taken if each.default is each.empty}
 
     @functools.wraps(function)
     def call(*args: Any, **kwargs: Any) -> Any:
         if len(args) > len(targets):
             raise TypeError(f"{function.__name__} takes {len(targets)} positional arguments.")
         given: dict[str, Any] = {}
+        blank = {}
         for old, value in (*zip(targets, args), *kwargs.items()):
             new = targets.get(old, old)
+            if value is None and new in required:
+                blank[new] = None
             if value is None or new.startswith("-"):
                 continue
             if new.startswith("!"):
@@ -192,6 +261,6 @@ def respelled(function: Callable[..., Any], *parameters: str) -> Callable[..., A
             if new in given:
                 raise ValueError(f"Cannot specify both '{old}' and '{new}'.")
             given[new] = value
-        return function(**given)
+        return function(**blank | given)
 
     return call

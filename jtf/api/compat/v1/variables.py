@@ -50,12 +50,6 @@ def tables_initializer(name: str = "init_all_tables") -> Any:
     return jtf.group(*get_default_graph().get_collection(GraphKeys.TABLE_INITIALIZERS), name=name)
 
 
-def _updated(ref: Any, op: str, method: str, value: Any, name: str | None) -> Any:
-    if not isinstance(ref, variables.Variable):  # The tensor of an imported variable.
-        return getattr(raw, op)(ref, value, name=name)
-    return getattr(ref, method)(value, name=name)
-
-
 def assign(
     ref: Any,
     value: Any,
@@ -63,11 +57,20 @@ def assign(
     use_locking: bool | None = None,
     name: str | None = None,
 ) -> Any:
-    return _updated(ref, "Assign", "assign", value, name)
+    if not isinstance(ref, variables.Variable):
+        return raw.Assign(ref, value, validate_shape=validate_shape, name=name)
+    return ref.assign(value, name=name)
 
 
 def _update(op: str, method: str) -> Callable[..., Any]:
-    return lambda ref, value, use_locking=None, name=None: _updated(ref, op, method, value, name)
+    def update(
+        ref: Any, value: Any, use_locking: bool | None = None, name: str | None = None
+    ) -> Any:
+        if not isinstance(ref, variables.Variable):  # The tensor of an imported variable.
+            return getattr(raw, op)(ref, value, name=name)
+        return getattr(ref, method)(value, name=name)
+
+    return update
 
 
 def _scatter(method: str) -> Callable[..., Any]:
@@ -97,7 +100,17 @@ def get_or_create_global_step(graph: Any = None) -> Any:
 
 _SCATTERS = [name for name in vars(variables.Variable) if name.startswith("scatter_")]
 
+
+def create_global_step(graph: Any = None) -> Any:
+    if get_global_step(graph) is not None:
+        raise ValueError('"global_step" already exists.')
+    return get_or_create_global_step(graph)
+
+
 NAMES: dict[str, Any] = {
+    "model_variables": _listing(GraphKeys.MODEL_VARIABLES),
+    "moving_average_variables": _listing(GraphKeys.MOVING_AVERAGE_VARIABLES),
+    "train.create_global_step": create_global_step,
     **{name: _scatter(name) for name in _SCATTERS},
     "Variable": Variable,
     "assign": assign,

@@ -131,10 +131,15 @@ class LinearOperator:
     def range_dimension_tensor(self, name: Name = "range_dimension_tensor") -> Operand:
         return self.shape_tensor()[-2]
 
-    def _argument(self, x: TensorLike, size: int | None, adjoint_arg: bool) -> Operand:
-        x = operand(x, self.dtype)
+    def _operand(self, x: TensorLike) -> Operand:
+        """Python's numbers take the operator's dtype, and an array must have it."""
+        x = operand(x, None if isinstance(x, np.ndarray) else self.dtype)
         if x.dtype is not self.dtype:
             raise TypeError(f"Expected an argument of dtype {self.dtype!r}, not {x.dtype!r}.")
+        return x
+
+    def _argument(self, x: TensorLike, size: int | None, adjoint_arg: bool) -> Operand:
+        x = self._operand(x)
         TensorShape([size]).assert_is_compatible_with([x.shape[-1 if adjoint_arg else -2]])
         return x
 
@@ -155,7 +160,7 @@ class LinearOperator:
     __matmul__ = matmul
 
     def matvec(self, x: TensorLike, adjoint: bool = False, name: Name = "matvec") -> Operand:
-        return self.matmul(operand(x, self.dtype)[..., None], adjoint)[..., 0]
+        return self.matmul(self._operand(x)[..., None], adjoint)[..., 0]
 
     def solve(
         self, rhs: Any, adjoint: bool = False, adjoint_arg: bool = False, name: Name = "solve"
@@ -169,7 +174,7 @@ class LinearOperator:
         return self._solve(rhs, adjoint=adjoint, adjoint_arg=adjoint_arg)
 
     def solvevec(self, rhs: TensorLike, adjoint: bool = False, name: Name = "solve") -> Operand:
-        return self.solve(operand(rhs, self.dtype)[..., None], adjoint)[..., 0]
+        return self.solve(self._operand(rhs)[..., None], adjoint)[..., 0]
 
     def adjoint(self, name: Name = "adjoint") -> "LinearOperator":
         return self if self.is_self_adjoint else _derived().LinearOperatorAdjoint(self)

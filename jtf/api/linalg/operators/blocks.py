@@ -34,7 +34,7 @@ class _Blocks(Combination):
         return has_tensors and all(piece.shape.rank not in range(rank) for piece in pieces)
 
     def _blockwise(self, x: Any, adjoint: bool, adjoint_arg: bool, solving: bool) -> list[Operand]:
-        pieces = [flipped(operand(piece, self.dtype), adjoint_arg) for piece in x]
+        pieces = [flipped(self._operand(piece), adjoint_arg) for piece in x]
         return self._apply_to_blocks(pieces, adjoint, solving)
 
     def matmul(
