@@ -1,6 +1,7 @@
 """Convolutions as matrix products and fused multiply-adds, which XLA runs well on a CPU."""
 
 import math
+from dataclasses import replace
 from functools import reduce
 
 import jax.numpy as jnp
@@ -10,7 +11,7 @@ from jax import lax
 from jtf.ops.cpu import groups, winograd
 from jtf.ops.cpu.fusion import written_out
 from jtf.ops.cpu.taps import LANES, padded, patch_matrix, shifted, unpadded
-from jtf.ops.declare import Array
+from jtf.ops.declare import Array, context
 from jtf.ops.nn.convolver import PLAIN
 from jtf.ops.nn.windows import Geometry, Shape
 
@@ -36,6 +37,8 @@ def forward(x: Array, w: Array, geometry: Geometry) -> Array:
         return winograd.convolve(x, w, geometry)
     if taps == 1 or (taps <= 27 and math.prod(shape[:-1]) <= _MOST_POSITIONS_GATHERED):
         return (patch_matrix(x, tuple(window), geometry) @ w.reshape(-1, filters)).reshape(shape)
+    if _has_columns_to_fold(shape, w.shape, geometry):
+        return _with_columns_folded(x, w, geometry)[..., : shape[-2], :]
     products = math.prod(x.shape[1:-1]) * taps * filters
     is_few = taps <= 9 and filters <= 4 * LANES and products <= _MOST_PRODUCTS
     is_narrow = taps <= _MOST_TAPS_UNROLLED and filters <= LANES
@@ -62,6 +65,36 @@ def _products_then_shifts(x: Array, w: Array, geometry: Geometry) -> Array:
         shifted(products.reshape(*x.shape[:-1], -1), tuple(window), unpadded(geometry))
     )
     return reduce(jnp.add, (tap[..., i * filters : (i + 1) * filters] for i, tap in taps))
+
+
+def _has_columns_to_fold(shape: Shape, filter_shape: Shape, geometry: Geometry) -> bool:
+    width, channels, filters = filter_shape[-3:]
+    is_narrow = filters <= LANES // 2 and channels * geometry.strides[-1] <= LANES
+    is_long = shape[-2] >= 4 * LANES and width * filters >= LANES and geometry.dilations[-1] == 1
+    return context().may_speculate and is_narrow and is_long
+
+
+def _with_columns_folded(x: Array, w: Array, geometry: Geometry) -> Array:
+    """With few filters, a block of neighbouring columns fills the lanes, by a banded filter."""
+    *window, width, channels, filters = w.shape
+    *strides, stride = geometry.strides
+    block = (4 if width * filters >= 8 * LANES else 2) * LANES // filters
+    count = -(-geometry.output_sizes(x.shape[1:-1], w.shape[:-2])[-1] // block)
+    span, taps = block * stride, -(-(width + (block - 1) * stride) // (block * stride))
+    places = np.arange(taps * span)[:, None] - np.arange(block) * stride
+    is_under = ((places >= 0) & (places < width))[..., None, None]
+    banded = jnp.where(is_under, w[..., places.clip(0, width - 1), :, :], 0).swapaxes(-2, -3)
+    # The band's zeros would turn an infinity into NaN in the columns beside it.
+    context().speculate(jnp.isfinite(x.sum()))
+    *others, (left, _) = geometry.padding
+    right = (count + taps - 1) * span - left - x.shape[-2]
+    x = padded(x, replace(geometry, padding=(*others, (left, right))))
+    y = _by_xla(
+        x.reshape(*x.shape[:-2], -1, span * channels),
+        banded.reshape(*window, taps, span * channels, -1),
+        replace(unpadded(geometry), strides=(*strides, 1)),
+    )
+    return y.reshape(*y.shape[:-2], -1, filters)
 
 
 def as_images(x: Array, depth: int, geometry: Geometry) -> tuple[Array, Geometry]:

@@ -154,3 +154,17 @@ def test_extremes_of_long_rows_with_ties_and_nan(axis):
     limit = np.finfo(x.dtype).max
     want = [np.fmax(x, -limit).argmax(axis), np.fmin(x, limit).argmin(axis)]
     assert_same([each.numpy() for each in got], want)
+
+
+@pytest.mark.parametrize("spoiler", [0, np.inf])
+@pytest.mark.parametrize(
+    ("w_shape", "stride", "pad"),
+    [((3, 39, 8, 8), 1, (19, 19)), ((1, 100, 1, 1), 2, (0, 0)), ((2, 7, 5, 3), 3, (1, 4))],
+)
+def test_long_narrow_filters_keep_infinities_in_place(w_shape, stride, pad, spoiler):
+    x, w = normal(2, 5, 301, w_shape[2]), normal(*w_shape)
+    x[1, 0, 150, 0] += spoiler
+    moves = Geometry((stride, stride), (1, 1), ((0, 1), pad))
+    (want,) = results(lambda x, w: [convolver.PLAIN.forward(x, w, moves)], x, w)
+    got = tf.nn.conv2d(x, w, stride, [[0, 0], [0, 1], list(pad), [0, 0]])
+    assert_same(got.numpy(), want)
