@@ -1,6 +1,7 @@
 """Element types, with TensorFlow's names and wire numbers."""
 
 import builtins
+from collections.abc import Sequence
 from typing import Any
 
 import ml_dtypes
@@ -131,3 +132,8 @@ def as_dtype(type_value: Any) -> DType:
     except (TypeError, KeyError, ValueError):
         pass
     raise TypeError(f"Cannot convert {type_value!r} to a TensorFlow DType.")
+
+
+def blank(dtype: DType, shape: Sequence[int] = ()) -> np.ndarray:
+    """Zeros, or empty strings."""
+    return np.full(shape, b"" if dtype is string else 0, dtype.numpy)

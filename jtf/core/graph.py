@@ -168,3 +168,8 @@ def nested_nodes(nodes: Iterable[Node]) -> Iterator[Node]:
                 if function not in seen:
                     seen.add(function)
                     pending.append(function.nodes)
+
+
+def nodes_inside(node: Node) -> Iterator[Node]:
+    """The nodes of the functions that a node runs, at any depth."""
+    return nested_nodes([each for function in node.functions for each in function.nodes])

@@ -1,5 +1,6 @@
 """Turns the more involved arguments of Dataset's methods into what their stages take."""
 
+import os
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -11,7 +12,7 @@ from jtf.core.errors import InvalidArgumentError, OpError, UnimplementedError, U
 from jtf.core.shapes import TensorShape
 from jtf.data.blocks import Element
 from jtf.data.functions import Traced, as_arguments
-from jtf.data.structure import blank, common_spec, normalized
+from jtf.data.structure import common_spec, normalized
 from jtf.runtime import nest
 from jtf.runtime.composite import TypeSpec
 from jtf.runtime.conversion import convert_to_tensor, static_value
@@ -21,7 +22,7 @@ from jtf.runtime.structures import components, specs_of
 from jtf.runtime.tensor import Tensor
 
 
-def count(value: Any, default: int | None = None) -> Any:
+def int64(value: Any, default: int | None = None) -> Any:
     """An int64 scalar."""
     if isinstance(value, Tensor) and value.dtype is dt.int32:
         value = raw.Cast(value, DstT=dt.int64)
@@ -114,7 +115,9 @@ def padding_values(specs: Any, given: Any) -> list[Any]:
     values = nest.flatten_up_to(specs, given) if nest.is_nested(given) else [given] * len(leaves)
     paddings = []
     for spec, value in zip(leaves, values):
-        padding = convert_to_tensor(blank(spec.dtype) if value is None else value, None, spec.dtype)
+        padding = convert_to_tensor(
+            dt.blank(spec.dtype) if value is None else value, None, spec.dtype
+        )
         if padding.shape.rank:
             raise ValueError(f"A padding value must be a scalar, not of shape {padding.shape}.")
         if padding.dtype is not spec.dtype:
@@ -148,3 +151,28 @@ def scalar_function(function: Callable[..., Any], element_spec: Any, dtype: dt.D
             f"{traced.output_specs}."
         )
     return traced
+
+
+def path_names(value: Any) -> Any:
+    """File names as a string tensor."""
+    if isinstance(value, os.PathLike | list | tuple):
+        value = nest.map_structure(
+            lambda x: os.fspath(x) if isinstance(x, os.PathLike) else x, value
+        )
+    return convert_to_tensor(value, dtype_hint=dt.string)
+
+
+def weighted(datasets: Sequence[Any], weights: Any) -> tuple[Sequence[Any], Any]:
+    """The datasets that can be drawn, and their logits as one row."""
+    if weights is None:
+        return datasets, np.ones((1, len(datasets)), np.float32)
+    tensor = convert_to_tensor(weights)
+    if not tensor.shape.is_compatible_with([len(datasets)]):
+        raise ValueError(f"Each of the {len(datasets)} datasets needs one weight: {weights!r}")
+    if tensor.dtype not in (dt.float32, dt.float64):
+        raise TypeError(f"weights must be float32 or float64, but are {tensor.dtype.name}.")
+    if not isinstance(weights, Tensor):
+        drawn = [at for at, weight in enumerate(weights) if weight > 0]
+        datasets = [datasets[at] for at in drawn] or [datasets[0].take(0)]
+        tensor = raw.GatherV2(tensor, drawn or [0], 0)
+    return datasets, raw.ExpandDims(raw.Log(tensor), 0)

@@ -12,11 +12,11 @@ import numpy as np
 from jtf.core import dtypes as dt
 from jtf.core.emit import raw
 from jtf.core.errors import InvalidArgumentError, OpError
+from jtf.data.arguments import path_names
 from jtf.data.blocks import Block
-from jtf.data.dataset import Dataset, path_names
+from jtf.data.dataset import Dataset
 from jtf.data.readers import FileDataset
 from jtf.data.stages import AUTOTUNE
-from jtf.data.structure import blank
 from jtf.formats.compression import require_known
 from jtf.formats.delimited import Row, read_rows
 from jtf.ops.parsing.csv import parse_column
@@ -99,7 +99,7 @@ class _Layout(NamedTuple):
 def _default(value: Any) -> Any:
     """A bare dtype stands for a column that is required."""
     if isinstance(value, dt.DType):
-        value = blank(value, [0])
+        value = dt.blank(value, [0])
     if (tensor := convert_to_tensor(value)).dtype not in _TYPES:
         raise TypeError(f"A CSV column cannot have the dtype {tensor.dtype.name}.")
     return tensor
@@ -159,7 +159,7 @@ def _inferred_defaults(
             )
         table.append(fields)
     columns = ([row[at] for row in table if row[at] not in (b"", missing)] for at in selected)
-    return [blank(_narrowest_type(texts), [1]) for texts in columns]
+    return [dt.blank(_narrowest_type(texts), [1]) for texts in columns]
 
 
 def _selected(names: Sequence[str], wanted: Sequence[Any] | None) -> list[int]:

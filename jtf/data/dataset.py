@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -13,18 +12,19 @@ from jtf.core import dtypes as dt
 from jtf.core.emit import raw
 from jtf.core.errors import InvalidArgumentError
 from jtf.data import arguments, structure
-from jtf.data.arguments import count as int64
+from jtf.data.arguments import int64
 from jtf.data.cursors import batching, caching, mapping, nesting, sequences, shuffling, sources
 from jtf.data.cursors.prefetching import Prefetch
-from jtf.data.explanation import Explanation
+from jtf.data.explanation import Explanation, summary, summary_html
 from jtf.data.functions import Traced, as_arguments, fetched, host_call
 from jtf.data.iterators import DatasetIterator, Iteration, IteratorSpec, NumpyIterator
 from jtf.data.options import Options, is_optimised, options_of
-from jtf.data.stages import AUTOTUNE, INFINITE, UNKNOWN, Cursor, Relay, Run, Stage
+from jtf.data.stages import AUTOTUNE, INFINITE, Cursor, Relay, Run, Stage
 from jtf.data.structure import HandleSpec, layout_of, normalized
-from jtf.runtime import display, nest
+from jtf.runtime import nest
 from jtf.runtime.composite import CompositeTensor
 from jtf.runtime.conversion import convert_to_tensor, static_value
+from jtf.runtime.function import with_autograph
 from jtf.runtime.ragged_tensor import RaggedTensor, RaggedTensorSpec
 from jtf.runtime.specs import TensorSpec
 from jtf.runtime.state import state
@@ -35,7 +35,6 @@ Name = str | None
 Fn = Callable[..., Any]
 
 _INT64 = TensorSpec([], dt.int64)
-_LARGEST = dt.int64.max
 
 
 def staged(
@@ -82,15 +81,6 @@ def _dataset_function(function: Fn, specs: Sequence[Any]) -> Traced:
     if not isinstance(traced.output_specs, DatasetSpec):
         raise TypeError(f"{traced.name} must return a Dataset, but gave {traced.output_specs}.")
     return traced
-
-
-def path_names(value: Any) -> Any:
-    """File names as a string tensor."""
-    if isinstance(value, os.PathLike | list | tuple):
-        value = nest.map_structure(
-            lambda x: os.fspath(x) if isinstance(x, os.PathLike) else x, value
-        )
-    return convert_to_tensor(value, dtype_hint=dt.string)
 
 
 class Dataset(CompositeTensor):
@@ -186,7 +176,7 @@ class Dataset(CompositeTensor):
         file_pattern: Any, shuffle: bool | None = None, seed: int | None = None, name: Name = None
     ) -> Dataset:
         """The files that match, shuffled unless `shuffle` is False."""
-        patterns = path_names(file_pattern)
+        patterns = arguments.path_names(file_pattern)
         names = raw.MatchingFiles(patterns)
         total = raw.Size(names, out_type=dt.int64)
         raw.Assert(total > 0, [convert_to_tensor("No files matched pattern:"), patterns])
@@ -225,7 +215,7 @@ class Dataset(CompositeTensor):
     ) -> Dataset:
         _require_datasets(datasets)
         if not isinstance(weights, Dataset):
-            datasets, logits = _weighted(datasets, weights)
+            datasets, logits = arguments.weighted(datasets, weights)
             if len(datasets) == 1:
                 return datasets[0]
 
@@ -347,7 +337,7 @@ class Dataset(CompositeTensor):
         return staged(sequences.Concatenate, "concatenate", spec, self, dataset)
 
     def enumerate(self, start: Any = 0, name: Name = None) -> Dataset:
-        return Dataset.zip(Dataset.range(start, _LARGEST), self)
+        return Dataset.zip(Dataset.range(start, dt.int64.max), self)
 
     def unique(self, name: Name = None) -> Dataset:
         if self.element_spec not in [TensorSpec([], t) for t in (dt.int32, dt.int64, dt.string)]:
@@ -360,7 +350,7 @@ class Dataset(CompositeTensor):
         return self._then(sequences.IgnoreErrors, "ignore_errors", log_warning=log_warning)
 
     def cache(self, filename: Any = "", name: Name = None) -> Dataset:
-        return self._then(caching.Cache, "cache", filename=path_names(filename))
+        return self._then(caching.Cache, "cache", filename=arguments.path_names(filename))
 
     def prefetch(self, buffer_size: Any, name: Name = None) -> Dataset:
         size = int64(buffer_size, AUTOTUNE)
@@ -469,15 +459,13 @@ class Dataset(CompositeTensor):
         window_size_func: Fn | None = None,
         name: Name = None,
     ) -> Dataset:
-        from jtf.runtime.autograph import converted
-
         if (window_size is None) == (window_size_func is None):
             raise ValueError("Give either window_size or window_size_func.")
 
         def with_key(element: Any) -> Any:
-            key = convert_to_tensor(converted(key_func)(*as_arguments(element)), dt.int64)
+            key = convert_to_tensor(with_autograph(key_func)(*as_arguments(element)), dt.int64)
             key.shape.assert_has_rank(0)
-            size = converted(window_size_func)(key) if window_size_func else window_size
+            size = with_autograph(window_size_func)(key) if window_size_func else window_size
             return key, int64(size), element
 
         traced = _dataset_function(reduce_func, (_INT64, self.type_spec))
@@ -496,14 +484,12 @@ class Dataset(CompositeTensor):
         drop_remainder: bool = False,
         name: Name = None,
     ) -> Dataset:
-        from jtf.runtime.autograph import converted
-
         if len(bucket_batch_sizes) != len(bucket_boundaries) + 1:
             raise ValueError("bucket_batch_sizes needs one more item than bucket_boundaries.")
         boundaries = np.array(bucket_boundaries, np.int64)
 
         def bucket_of(*element: Any) -> Any:
-            length = raw.Cast(converted(element_length_func)(*element), DstT=dt.int64)
+            length = raw.Cast(with_autograph(element_length_func)(*element), DstT=dt.int64)
             return raw.Sum(raw.Cast(raw.LessEqual(boundaries, length), DstT=dt.int64), 0)
 
         def size_of(bucket: Any) -> Any:
@@ -576,26 +562,11 @@ class Dataset(CompositeTensor):
         """Which stages are vectorised, and why the others are not."""
         return Explanation(self._stage("explain()"))
 
-    def _summary(self) -> tuple[str, str]:
-        if not isinstance(self.handle, EagerTensor):
-            return "being traced", "unknown length"
-        stage = self.handle.array
-        chain = " -> ".join(each.label for each in (*stage.lineage, stage))
-        length = stage.cardinality
-        return chain, {INFINITE: "endless", UNKNOWN: "unknown length"}.get(
-            length, f"length {length}"
-        )
-
     def __repr__(self) -> str:
-        return f"<Dataset {', '.join(self._summary())}, element_spec={self.element_spec!r}>"
+        return f"<Dataset {', '.join(summary(self.handle))}, element_spec={self.element_spec!r}>"
 
     def _repr_html_(self) -> str:
-        chain, length = self._summary()
-        leaves = nest.flatten_with_paths(self.element_spec)
-        rows = [
-            ("element" + "".join(f"[{k!r}]" for k in path), repr(spec)) for path, spec in leaves
-        ]
-        return display.table(f"Dataset, {length}", [("stages", chain), *rows])
+        return summary_html(self.handle, self.element_spec)
 
 
 class DatasetSpec(HandleSpec):
@@ -604,19 +575,3 @@ class DatasetSpec(HandleSpec):
     @staticmethod
     def from_value(value: Dataset) -> DatasetSpec:
         return value.type_spec
-
-
-def _weighted(datasets: Sequence[Dataset], weights: Any) -> tuple[Sequence[Dataset], Any]:
-    """The datasets that can be drawn, and their logits as one row."""
-    if weights is None:
-        return datasets, np.ones((1, len(datasets)), np.float32)
-    tensor = convert_to_tensor(weights)
-    if not tensor.shape.is_compatible_with([len(datasets)]):
-        raise ValueError(f"Each of the {len(datasets)} datasets needs one weight: {weights!r}")
-    if tensor.dtype not in (dt.float32, dt.float64):
-        raise TypeError(f"weights must be float32 or float64, but are {tensor.dtype.name}.")
-    if not isinstance(weights, Tensor):
-        drawn = [at for at, weight in enumerate(weights) if weight > 0]
-        datasets = [datasets[at] for at in drawn] or [datasets[0].take(0)]
-        tensor = raw.GatherV2(tensor, drawn or [0], 0)
-    return datasets, raw.ExpandDims(raw.Log(tensor), 0)

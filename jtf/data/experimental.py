@@ -6,10 +6,9 @@ from typing import Any
 import jax
 
 from jtf.api import lacking
-from jtf.core import dtypes as dt
 from jtf.core.devices import DeviceName
-from jtf.core.shapes import TensorShape
-from jtf.data.arguments import count as int64
+from jtf.core.errors import InvalidArgumentError
+from jtf.data.arguments import int64
 from jtf.data.csv import CsvDataset, make_csv_dataset
 from jtf.data.cursors.prefetching import Prefetch
 from jtf.data.cursors.sequences import AssertCardinality
@@ -20,7 +19,9 @@ from jtf.data.stages import INFINITE as INFINITE_CARDINALITY
 from jtf.data.stages import UNKNOWN as UNKNOWN_CARDINALITY
 from jtf.runtime import nest
 from jtf.runtime.conversion import convert_to_tensor
-from jtf.runtime.dispatch import apply
+from jtf.runtime.function import with_autograph
+from jtf.runtime.loops import emit_map
+from jtf.runtime.specs import TensorSpec
 from jtf.runtime.tracing import Graph
 
 Transformation = Callable[[Dataset], Dataset]
@@ -74,28 +75,21 @@ def map_defun(
     output_shapes: Sequence[Any],
 ) -> list[Any]:
     """Applies `fn` to each row of the `elems` as one MapDefun, and stacks each of its results."""
-    from jtf.runtime.autograph import converted
-
     if not all(isinstance(each, list) for each in (elems, output_dtypes, output_shapes)):
         raise ValueError("elems, output_dtypes and output_shapes must be lists.")
+    if len(output_dtypes) != len(output_shapes):
+        raise InvalidArgumentError.because("each of output_dtypes needs one of output_shapes")
     tensors = [*map(convert_to_tensor, elems)]
     if any(tensor.shape.rank == 0 for tensor in tensors):
         raise ValueError("Each of elems must have rank 1 or more.")
     graph = Graph("map_defun", is_inline=True)
     rows = [graph.placeholder(tensor.dtype, tensor.shape[1:]) for tensor in tensors]
     with graph.as_default():
-        results = [graph.capture(convert_to_tensor(x)) for x in nest.flatten(converted(fn)(*rows))]
-    dtypes = tuple(map(dt.as_dtype, output_dtypes))
-    shapes = tuple(map(TensorShape, output_shapes))
-    attrs = {
-        "Targuments": tuple(tensor.dtype for tensor in tensors),
-        "Tcaptured": tuple(tensor.dtype for tensor in graph.captures),
-        "output_types": dtypes,
-        "output_shapes": shapes,
-        "f": graph.finish(results),
-        "max_intra_op_parallelism": 1,
-    }
-    return apply("MapDefun", [*tensors, *graph.captures], attrs)
+        results = [
+            graph.capture(convert_to_tensor(x)) for x in nest.flatten(with_autograph(fn)(*rows))
+        ]
+    declared = [TensorSpec(*pair) for pair in zip(output_shapes, output_dtypes)]
+    return emit_map(graph, results, tensors, declared)
 
 
 __getattr__ = lacking("data.experimental")

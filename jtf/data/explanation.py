@@ -1,12 +1,13 @@
-"""Says which stages of a pipeline vectorise, and why the others do not."""
+"""Describes a pipeline: its stages, which of them vectorise, and why the others do not."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from jtf.data.cursors.mapping import Map, fused_with, threads_of
 from jtf.data.options import is_optimised
-from jtf.data.stages import Stage
+from jtf.data.stages import INFINITE, UNKNOWN, Stage
 from jtf.data.vectorising import Plan
-from jtf.runtime import display
+from jtf.runtime import display, nest
+from jtf.runtime.tensor import EagerTensor
 
 _METHODS = {"compiled": "compiled", "batched": "batched on the host", "parsed": "batch parse"}
 
@@ -61,3 +62,19 @@ def _of_map(stage: Stage) -> dict[Stage, StageReport]:
     is_whole = not plan.obstacles
     fused = {each: StageReport(each.label, is_whole, "fused with the next") for each in chain[:-1]}
     return fused | {stage: StageReport(stage.label, is_whole, detail)}
+
+
+def summary(handle: Any) -> tuple[str, str]:
+    """A dataset's stages and its length."""
+    if not isinstance(handle, EagerTensor):
+        return "being traced", "unknown length"
+    stage, phrases = handle.array, {INFINITE: "endless", UNKNOWN: "unknown length"}
+    chain = " -> ".join(each.label for each in (*stage.lineage, stage))
+    return chain, phrases.get(stage.cardinality, f"length {stage.cardinality}")
+
+
+def summary_html(handle: Any, element_spec: Any) -> str:
+    chain, length = summary(handle)
+    leaves = nest.flatten_with_paths(element_spec)
+    rows = [("element" + "".join(f"[{k!r}]" for k in path), repr(spec)) for path, spec in leaves]
+    return display.table(f"Dataset, {length}", [("stages", chain), *rows])

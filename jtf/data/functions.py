@@ -23,6 +23,7 @@ from jtf.ops.python import Captured
 from jtf.ops.random.philox import seeded_state
 from jtf.ops.random.streams import Stream
 from jtf.runtime.dispatch import apply, arrays_of
+from jtf.runtime.function import with_autograph
 from jtf.runtime.state import changed, state
 from jtf.runtime.structures import assemble, components, placeholders, specs_of
 from jtf.runtime.tensor import EagerTensor
@@ -86,26 +87,18 @@ class Traced:
     It takes their components, and then `captures`: tensors of the function around it, if any.
     """
 
-    def __init__(
-        self,
-        python_function: Callable[..., Any],
-        specs: Sequence[Any],
-        finish: Callable[[Any], Any] = lambda result: result,
-    ) -> None:
-        from jtf.runtime.autograph import converted  # malt takes a while to import
-
+    def __init__(self, python_function: Callable[..., Any], specs: Sequence[Any]) -> None:
         if not callable(python_function):
             raise TypeError(f"Expected a function, but got {python_function!r}.")
         self.name = getattr(python_function, "__name__", type(python_function).__name__)
         graph = Graph("dataset_function")
         arguments = placeholders(graph, tuple(specs), "args")
         with graph.as_default():
-            result = converted(python_function)(*arguments)
+            result = with_autograph(python_function)(*arguments)
             try:
                 result = normalized(tuple(result) if isinstance(result, list) else result)
             except (ValueError, TypeError) as error:
                 raise TypeError(f"Unsupported return value from {self.name}: {result!r}") from error
-            result = finish(result)
             outputs = [*map(graph.capture, components(result))]
         self.output_specs = specs_of(result)
         self.function = prepared(graph.finish(outputs))

@@ -20,7 +20,7 @@ from jtf.data.encoding import decode, encode
 from jtf.data.functions import fetched
 from jtf.data.options import is_optimised
 from jtf.data.stages import Cursor, Run, Stage, resumed, snapshot
-from jtf.data.structure import HandleSpec, blank
+from jtf.data.structure import HandleSpec
 from jtf.runtime import nest
 from jtf.runtime.branches import choose
 from jtf.runtime.composite import CompositeTensor
@@ -188,7 +188,9 @@ class DatasetIterator(_Checkpointed, CompositeTensor):
 
     def get_next_as_optional(self) -> "Optional":
         flat = components(self.element_spec)
-        blanks = [blank(spec.dtype, [size or 0 for size in spec.shape.dims or ()]) for spec in flat]
+        blanks = [
+            dt.blank(spec.dtype, [size or 0 for size in spec.shape.dims or ()]) for spec in flat
+        ]
 
         def fetch(arrays: Sequence[Any]) -> Element:
             element = arrays[0].next()

@@ -7,10 +7,10 @@ from typing import Any
 from jtf.core import dtypes as dt
 from jtf.core.emit import raw
 from jtf.core.errors import DataLossError, InvalidArgumentError
-from jtf.data.arguments import count as int64
+from jtf.data.arguments import int64, path_names
 from jtf.data.blocks import Block
 from jtf.data.cursors.sources import Files
-from jtf.data.dataset import Dataset, Name, path_names, staged
+from jtf.data.dataset import Dataset, Name, staged
 from jtf.formats.compression import chunks, require_known
 from jtf.formats.files import file_errors
 from jtf.formats.records import read_records

@@ -5,20 +5,19 @@ used, so side effects happen when they would if elements moved one by one. Sourc
 a stage that has no effects also works on whatever its source happens to have ready.
 """
 
-import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from typing import Any, ClassVar
 
+from jtf.compile.settings import CORES
 from jtf.core.errors import InvalidArgumentError, OpError
 from jtf.core.resources import Resource
 from jtf.data.blocks import Block, joined
 
 AUTOTUNE = -1
 INFINITE, UNKNOWN = -1, -2
-CORES = os.cpu_count() or 1
 
 State = dict[str, Any]
 """A nest of what `jtf.data.encoding` can write."""

@@ -214,7 +214,3 @@ def _ragged_rows(flat: np.ndarray, outer: np.ndarray, *nested: np.ndarray) -> li
         levels.append([splits[start : stop + 1] - splits[start] for start, stop in bounds])
         bounds = [(splits[start], splits[stop]) for start, stop in bounds]
     return [[flat[start:stop] for start, stop in bounds], *levels]
-
-
-def blank(dtype: dt.DType, shape: Sequence[int] = ()) -> np.ndarray:
-    return np.full(shape, b"" if dtype is dt.string else 0, dtype.numpy)

@@ -11,7 +11,8 @@ from jtf.core.errors import InvalidArgumentError, UnimplementedError
 from jtf.core.resources import Cell, VariableCell
 from jtf.core.shapes import TensorShape
 from jtf.distribute.code import portable
-from jtf.distribute.tasks import Held, Step, Task, fresh
+from jtf.distribute.messages import fresh
+from jtf.distribute.tasks import Held, Step, Task
 from jtf.runtime.dispatch import arrays_of
 from jtf.runtime.state import state
 from jtf.runtime.tensor import EagerTensor

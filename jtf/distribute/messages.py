@@ -7,7 +7,7 @@ from typing import Any
 
 import jax
 
-from jtf.core.errors import UnavailableError
+from jtf.core.errors import OpError, UnavailableError
 from jtf.distribute.code import portable
 
 Key = tuple[str, int]
@@ -34,6 +34,11 @@ class Stored:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Stored, (portable(self.value),)
+
+
+def fresh(error: OpError) -> OpError:
+    """A copy to raise. A stored error would keep alive the tensors of each frame that it passed."""
+    return error.because(error.cause, error.remedy, error.place)
 
 
 def unavailable(address: str) -> UnavailableError:

@@ -9,7 +9,7 @@ from jtf.compile.passes.simplifying import CALLS, must_run
 from jtf.core import dtypes as dt
 from jtf.core import registry
 from jtf.core.errors import UnimplementedError
-from jtf.core.graph import Body, Function, Node, Value, argument, nested_nodes
+from jtf.core.graph import Body, Function, Node, Value, argument, nested_nodes, nodes_inside
 from jtf.core.opdef import Effect
 from jtf.core.resources import FileAccess, VariableCell
 from jtf.distribute.handles import RemoteCell
@@ -141,7 +141,7 @@ class _Cutter:
         return next((v for v in self.packed.get(value, ()) if self.homes[v] is place), value)
 
     def _place(self, node: Node, asked: Place) -> Place:
-        inside = list(nested_nodes([each for f in node.functions for each in f.nodes]))
+        inside = list(nodes_inside(node))
         can_move = not any(stays_with_client(x.op, x.dtypes, x.own is not None) for x in inside)
         is_copied = node.functions and can_move and dt.resource not in node.dtypes
         copied = self.copyable if is_copied else ()

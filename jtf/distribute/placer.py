@@ -18,12 +18,12 @@ from jtf.distribute.code import Recipe, encode, replica
 from jtf.distribute.handles import Copy, PackedTensor, RemoteCell, RemoteTensor, held_on, task_of
 from jtf.distribute.partitioning import Place, homes_of, partition, stays_with_client
 from jtf.distribute.tasks import Failure, Held, Task
+from jtf.formats.graphs.calls import CALLS
 from jtf.ops.random.streams import Stream
 from jtf.runtime import dispatch
 from jtf.runtime.state import state
 from jtf.runtime.tensor import LOCAL_TASK, EagerTensor, TextTensor
 
-_CALLS = frozenset({"PartitionedCall", "StatefulPartitionedCall", "_Call"})
 _REMEMBERED_SHAPES = 256
 
 
@@ -95,7 +95,7 @@ class Placer:
 
     def execute(self, op: str, inputs: Sequence[Any], attrs: Attrs, own: Any) -> list[Any] | None:
         self.failure.check()
-        if op in _CALLS:
+        if op in CALLS:
             return self.call(attrs["f"], inputs)
         task = self.resolve(state.device)
         if handles := [tensor for tensor in inputs if tensor.dtype is dt.resource]:

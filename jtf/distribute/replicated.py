@@ -13,7 +13,7 @@ from jtf.compile.passes import prepared
 from jtf.compile.support import effects_of
 from jtf.core import dtypes as dt
 from jtf.core.errors import InvalidArgumentError, UnimplementedError
-from jtf.core.graph import ARGUMENT, Body, Function, Node, Value, argument, nested_nodes
+from jtf.core.graph import ARGUMENT, Body, Function, Node, Value, argument, nodes_inside
 from jtf.core.opdef import Effect
 from jtf.core.registry import make_node
 from jtf.distribute.replica_context import REPLICA_ID, REPLICA_SUM
@@ -122,8 +122,7 @@ def _with_sums_exposed(function: Function) -> tuple[Function, list[Value], int]:
     copies: dict[Node, Node] = {}
     depths: dict[Node, int] = {}
     for node in function.nodes:
-        inside = nested_nodes([each for inner in node.functions for each in inner.nodes])
-        if any(each.op in (REPLICA_ID, REPLICA_SUM) for each in inside):
+        if any(each.op in (REPLICA_ID, REPLICA_SUM) for each in nodes_inside(node)):
             raise UnimplementedError.because(
                 "the replica context cannot be used inside a loop or a conditional",
                 "use it before or after",
@@ -160,8 +159,10 @@ def _updates(function: Function) -> dict[Node, Variable]:
     found: dict[Node, Variable] = {}
     written: set[Any] = set()
     for node in function.nodes:
-        inside = nested_nodes([each for inner in node.functions for each in inner.nodes])
-        used = {*(value.node.own for value in node.inputs), *(each.own for each in inside)}
+        used = {
+            *(value.node.own for value in node.inputs),
+            *(each.own for each in nodes_inside(node)),
+        }
         is_plain = node.op in _UPDATES and node.inputs[0].node.own is not None
         if used & written or (effects_of(node) & Effect.WRITE and not is_plain):
             raise UnimplementedError.because(

@@ -11,6 +11,7 @@ from weakref import WeakKeyDictionary
 
 from jtf.core.errors import InternalError, OpError, UnavailableError
 from jtf.distribute.link import Link
+from jtf.distribute.messages import fresh
 
 _LONGEST_RUN = 4096
 _MOST_QUEUED = 16384
@@ -18,11 +19,6 @@ _SECONDS_BEFORE_FREEING = 0.05
 
 _numbers = itertools.count()
 _progress = threading.Condition()
-
-
-def fresh(error: OpError) -> OpError:
-    """A copy to raise. A stored error would keep alive the tensors of each frame that it passed."""
-    return error.because(error.cause, error.remedy, error.place)
 
 
 class Step:

@@ -16,7 +16,7 @@ from jtf.compile.settings import default_device_type
 from jtf.core.errors import InternalError, OpError, UnavailableError
 from jtf.core.resources import Resource, VariableCell
 from jtf.distribute.code import Code, portable
-from jtf.distribute.messages import Key, Parcel, Stored, fetch
+from jtf.distribute.messages import Key, Parcel, Stored, fetch, fresh
 
 Instruction = tuple[Any, ...]
 """The name of a method of `Run`, and its arguments."""
@@ -97,7 +97,7 @@ class Run(dict[int, Any]):
             for method, *arguments in instructions:
                 results.append(getattr(self, method)(*arguments))
         except OpError as error:
-            results.append(error.because(error.cause, error.remedy, error.place))
+            results.append(fresh(error))
         except Exception as error:
             results.append(InternalError.because(f"worker {self.worker.name} failed: {error!r}"))
         for key, value in list(self.items()):

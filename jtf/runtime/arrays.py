@@ -15,8 +15,6 @@ _INT32 = np.iinfo(np.int32)
 
 def to_array(value: Any, dtype: DType | None = None) -> tuple[np.ndarray, DType]:
     """A new array and its dtype. NumPy values are cast freely, Python floats never to ints."""
-    if isinstance(value, np.ndarray | np.generic) and not isinstance(value, str | bytes):
-        return _from_numpy(np.asarray(value), dtype)
     if hasattr(value, "__array__") and not isinstance(value, str | bytes):
         return _from_numpy(np.asarray(value), dtype)
     return _from_python(value, dtype)

@@ -18,12 +18,12 @@ import numpy as np
 from jtf.core import dtypes as dt
 from jtf.core import registry
 from jtf.core.emit import Applied, Gradients, raw
-from jtf.core.graph import Body, Function, argument
+from jtf.core.graph import Body, Function
 from jtf.core.kernels import Runs
 from jtf.formats.graphs.gradients import GRADIENT_FUNCTION, GRADIENT_NAME, GRADIENT_PORTS
 from jtf.runtime.calls import call_function
 from jtf.runtime.conversion import convert_to_tensor
-from jtf.runtime.dispatch import apply
+from jtf.runtime.dispatch import apply, lone_node
 
 _rules = registry.gradient_rules()
 
@@ -108,7 +108,5 @@ def _kernel_gradient(applied: Applied, grads: Sequence[Any]) -> Gradients:
 
 @lru_cache(maxsize=256)
 def _lone_function(op: str, items: tuple[tuple[str, Any], ...]) -> Function:
-    attrs = dict(items)
-    args = registry.definition(op).inputs
-    inputs = [argument(arg.name, dtype) for arg in args for dtype in arg.dtypes(attrs)]
-    return Function(op, Body(inputs, registry.make_node(op, inputs, attrs, op).outputs))
+    node = lone_node(op, dict(items), None)
+    return Function(op, Body(node.inputs, node.outputs))

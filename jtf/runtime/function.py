@@ -139,7 +139,7 @@ class PolymorphicFunction:
         )
         function = self.python_function
         if self._autograph:
-            function = _converted(function)
+            function = with_autograph(function)
         attrs = {"_XlaMustCompile": True} if self._jit_compile else None
         concrete = ConcreteFunction(self.name, function, self._signature, template, attrs)
         self._trace_count += 1
@@ -178,7 +178,7 @@ class PolymorphicFunction:
         return self
 
 
-def _converted(function: Callable[..., Any]) -> Callable[..., Any]:
+def with_autograph(function: Callable[..., Any]) -> Callable[..., Any]:
     from jtf.runtime.autograph import converted  # malt takes a while to import
 
     return converted(function)
@@ -186,7 +186,7 @@ def _converted(function: Callable[..., Any]) -> Callable[..., Any]:
 
 def converted_if_tracing(function: Callable[..., Any]) -> Callable[..., Any]:
     """A user's callback, with AutoGraph applied if it is about to be traced."""
-    return function if state.graph is None else _converted(function)
+    return function if state.graph is None else with_autograph(function)
 
 
 def _fits(specs: Specs, general: Specs) -> bool:

@@ -161,20 +161,25 @@ def map_rows(function: Step, tensors: Sequence[Any]) -> Any:
     return nest.pack_sequence_as(results, [x if x is None else next(stacked) for x in leaves])
 
 
-def emit_map(graph: Graph, outputs: Sequence[Any], tensors: Sequence[Any]) -> list[Any]:
-    """Applies MapDefun to a traced graph whose inputs are one row of each of the tensors."""
-    function = graph.finish(outputs)
+def emit_map(
+    graph: Graph, outputs: Sequence[Any], tensors: Sequence[Any], declared: Sequence[Any] = ()
+) -> list[Any]:
+    """Applies MapDefun to a traced graph whose inputs are one row of each of the tensors.
+
+    The op checks each row's results against the specs in `declared`, if there are any.
+    """
+    function, rows = graph.finish(outputs), declared or outputs
     attrs = {
         "Targuments": tuple(tensor.dtype for tensor in tensors),
         "Tcaptured": tuple(tensor.dtype for tensor in graph.captures),
-        "output_types": tuple(tensor.dtype for tensor in outputs),
-        "output_shapes": tuple(tensor.shape for tensor in outputs),
+        "output_types": tuple(row.dtype for row in rows),
+        "output_shapes": tuple(row.shape for row in rows),
         "f": function,
         "max_intra_op_parallelism": 1,
     }
     if not outputs and not function.targets:
         return []
     results = apply("MapDefun", [*tensors, *graph.captures], attrs, graph.name)
-    for result, row in zip(results, outputs):
+    for result, row in zip(results, rows):
         result.set_shape(tensors[0].shape[:1].with_rank(1) + row.shape)
     return results

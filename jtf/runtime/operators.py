@@ -11,7 +11,7 @@ from jtf.runtime.slicing import subscript
 
 Binary = Callable[[Any, Any], Any]
 
-_TRUE_DIVISION = {
+TRUE_DIVISION = {
     **dict.fromkeys([dt.int8, dt.uint8, dt.int16, dt.uint16], dt.float32),
     **dict.fromkeys([dt.int32, dt.uint32, dt.int64, dt.uint64], dt.float64),
 }
@@ -44,7 +44,7 @@ def _divide(x: Any, y: Any) -> Operand:
     dtype = _dtype(x, y)
     if isinstance(x, Operators) and isinstance(y, Operators) and x.dtype is not y.dtype:
         raise TypeError(f"`x` and `y` must have the same dtype, got {x.dtype!r} != {y.dtype!r}.")
-    if wide := _TRUE_DIVISION.get(dtype):
+    if wide := TRUE_DIVISION.get(dtype):
         exact = (v if isinstance(v, Operators) else to_array(v, dtype)[0] for v in (x, y))
         x, y = (raw.Cast(value, DstT=wide) for value in exact)
     return raw.RealDiv(x, y, name="truediv")

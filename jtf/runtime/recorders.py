@@ -14,6 +14,7 @@ from jtf.core import dtypes as dt
 from jtf.core.emit import Gradients, raw
 from jtf.core.graph import Attrs, Function
 from jtf.core.shapes import UNKNOWN_SHAPE
+from jtf.formats.graphs.calls import CALLS
 from jtf.runtime import branches, dispatch, loops
 from jtf.runtime.calls import call_function, implicit_inputs, replay, structured
 from jtf.runtime.conversion import convert_to_tensor
@@ -81,7 +82,7 @@ def _seeds(ports: Sequence[int], grads: Sequence[Any], outputs: Sequence[Any]) -
     return with_zeros(_at(ports, grads), _at(ports, outputs))
 
 
-@_recorder("PartitionedCall", "StatefulPartitionedCall", "_Call")
+@_recorder(*CALLS)
 def _call(op: str, inputs: Sequence[Any], attrs: Attrs, sources: list[Any]) -> Recorded:
     """Only for eager calls. The two functions are kept for the next call of the same kind."""
     function = attrs["f"]

@@ -10,6 +10,7 @@ from jtf.core.shapes import TensorShape
 from jtf.ops.sparse.coordinates import known_shape
 from jtf.runtime.composite import CompositeTensor, TypeSpec
 from jtf.runtime.conversion import convert_to_tensor, static_value
+from jtf.runtime.operators import TRUE_DIVISION
 from jtf.runtime.specs import TensorSpec
 from jtf.runtime.tensor import TensorLike
 
@@ -84,8 +85,7 @@ class SparseTensor(CompositeTensor):
 
     def __truediv__(self, dense: TensorLike) -> "SparseTensor":
         values, dense = self.values, convert_to_tensor(dense, self.dtype)
-        if self.dtype.is_integer:
-            wide = dt.float32 if self.dtype.size <= 2 else dt.float64
+        if wide := TRUE_DIVISION.get(self.dtype):
             values, dense = raw.Cast(values, DstT=wide), raw.Cast(dense, DstT=wide)
         quotients = raw.SparseDenseCwiseDiv(self.indices, values, self.dense_shape, dense)
         return self.with_values(quotients)

@@ -63,5 +63,4 @@ def filler(spec: TensorSpec) -> Any:
     if spec.dtype is dt.variant:
         return raw.EmptyTensorList(-1, -1, element_dtype=dt.float32)
     shape = np.array([size or 0 for size in spec.shape.dims or ()], np.int32)
-    zero = np.full((), b"" if spec.dtype is dt.string else 0, spec.dtype.numpy)
-    return raw.Fill(shape, as_constant(EagerTensor(zero, spec.dtype)))
+    return raw.Fill(shape, as_constant(EagerTensor(dt.blank(spec.dtype), spec.dtype)))

@@ -18,7 +18,6 @@ TensorLike: TypeAlias = Any
 """Whatever `convert_to_tensor` accepts."""
 
 LOCAL_TASK = "/job:localhost/replica:0/task:0"
-_DEVICE_TYPES = {"cpu": "CPU", "gpu": "GPU", "tpu": "TPU"}
 
 
 class Tensor(Operators):
@@ -66,7 +65,7 @@ class EagerTensor(Tensor):
         if not isinstance(self.array, jax.Array):
             return getattr(self.array, "device_name", f"{LOCAL_TASK}/device:CPU:0")
         device = min(self.array.devices(), key=operator.attrgetter("id"))
-        return f"{LOCAL_TASK}/device:{_DEVICE_TYPES[device.platform]}:{device.id}"
+        return f"{LOCAL_TASK}/device:{device.platform.upper()}:{device.id}"
 
     backing_device = device
 

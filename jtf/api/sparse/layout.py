@@ -11,7 +11,7 @@ from jtf.api._shared.wrapping import Name
 from jtf.core import dtypes as dt
 from jtf.core.emit import Operand, raw
 from jtf.runtime.conversion import convert_to_tensor, static_value
-from jtf.runtime.ragged.rows import cast, counting, ensure, gather, joined, sizes_of, zero_of
+from jtf.runtime.ragged.rows import cast, counting, ensure, gather, joined, sizes_of
 from jtf.runtime.sparse_tensor import SparseTensor, as_sparse
 from jtf.runtime.tensor import TensorLike
 
@@ -19,7 +19,7 @@ from jtf.runtime.tensor import TensorLike
 def from_dense(tensor: TensorLike, name: Name = None) -> SparseTensor:
     """Holds the elements that are not zero, false or empty."""
     tensor = convert_to_tensor(tensor)
-    indices = raw.Where(raw.NotEqual(tensor, zero_of(tensor.dtype)))
+    indices = raw.Where(raw.NotEqual(tensor, dt.blank(tensor.dtype)))
     sparse = SparseTensor(
         indices, raw.GatherNd(tensor, indices, name=name), sizes_of(tensor, dt.int64)
     )
@@ -34,7 +34,7 @@ def to_dense(
     name: Name = None,
 ) -> Operand:
     indices, values, shape = as_sparse(sp_input).components
-    default = zero_of(values.dtype) if default_value is None else default_value
+    default = dt.blank(values.dtype) if default_value is None else default_value
     dense = raw.SparseToDense(
         indices, shape, values, default, validate_indices=validate_indices, name=name
     )

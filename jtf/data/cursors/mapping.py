@@ -5,10 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from jtf.compile.settings import CORES
 from jtf.core.errors import InvalidArgumentError, OpError
 from jtf.data.blocks import NOTHING, Block, Element, stacked
 from jtf.data.functions import Traced
-from jtf.data.stages import AUTOTUNE, CORES, UNKNOWN, Cursor, Relay, Stage
+from jtf.data.stages import AUTOTUNE, UNKNOWN, Cursor, Relay, Stage
 from jtf.data.vectorising import Plan, plan_for
 
 FEWEST_ROWS = 4

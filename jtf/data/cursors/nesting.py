@@ -4,11 +4,12 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from jtf.compile.settings import CORES
 from jtf.core.errors import InvalidArgumentError
 from jtf.data.blocks import NOTHING, Block, Element, joined
 from jtf.data.cursors.sources import Slices
 from jtf.data.functions import Traced
-from jtf.data.stages import AUTOTUNE, CORES, Cursor, Stage, State, resumed, snapshot
+from jtf.data.stages import AUTOTUNE, Cursor, Stage, State, resumed, snapshot
 
 
 class Interleave(Cursor):

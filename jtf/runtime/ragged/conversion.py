@@ -17,7 +17,6 @@ from jtf.runtime.ragged.rows import (
     ensure,
     gather,
     partition_tensor,
-    zero_of,
 )
 from jtf.runtime.sparse_tensor import SparseTensor
 from jtf.runtime.tensor import TensorLike
@@ -70,7 +69,7 @@ def from_dense(
 
 def to_dense(parts: Parts, default: Any, shape: Any, name: str | None) -> Operand:
     flat = parts.flat
-    default = zero_of(flat.dtype) if default is None else default
+    default = dt.blank(flat.dtype) if default is None else default
     if isinstance(shape, TensorShape):
         shape = shape.dims
     if isinstance(shape, list | tuple):

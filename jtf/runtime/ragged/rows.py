@@ -19,10 +19,6 @@ def cast(x: TensorLike, dtype: dt.DType) -> Operand:
     return x if x.dtype is dtype else raw.Cast(x, DstT=dtype)
 
 
-def zero_of(dtype: dt.DType) -> TensorLike:
-    return b"" if dtype is dt.string else np.zeros((), dtype.numpy)
-
-
 def gather(values: Operand, positions: TensorLike) -> Operand:
     return raw.GatherV2(values, positions, 0)
 
