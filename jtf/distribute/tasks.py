@@ -15,6 +15,7 @@ from jtf.distribute.messages import fresh
 
 _LONGEST_RUN = 4096
 _MOST_QUEUED = 16384
+_MOST_FREED_LATER = 64
 _SECONDS_BEFORE_FREEING = 0.05
 
 _numbers = itertools.count()
@@ -144,7 +145,7 @@ class Task:
                 waiting.append(self.queue.get(timeout=seconds))
             # Freeing is not worth a request of its own if a step is about to follow.
             while len(waiting) < _LONGEST_RUN:
-                is_idle = type(waiting[0]) is int and type(waiting[-1]) is int and len(waiting) < 64
+                is_idle = len(waiting) < _MOST_FREED_LATER and all(type(x) is int for x in waiting)
                 waiting.append(self.queue.get(is_idle, _SECONDS_BEFORE_FREEING))
 
     def _send(self, waiting: deque[Any]) -> None:
