@@ -219,3 +219,29 @@ def test_a_loaded_model_is_tuned_saved_and_run_by_tensorflow(tmp_path):
     served = tensorflow.saved_model.load(str(tmp_path)).signatures["serving_default"](images=images)
     assert served["digit"].numpy().tolist() == labels.tolist()
     assert_same(served["probabilities"].numpy(), np.asarray(fn(params, images)[0]["probabilities"]))
+
+
+@pytest.mark.parametrize("form", ["assign", "assign_add", "branch", "loop"])
+def test_gradient_stops_at_an_assignment(form):
+    v = tf.Variable(2.0, name="v")
+
+    def f(x):
+        if form == "assign":
+            v.assign(3 * x * v)
+        elif form == "assign_add":
+            v.assign_add(5 * x * v)
+        elif form == "branch":
+            if x > 0:
+                v.assign(3 * x * v)
+        else:
+            for _ in tf.range(2):
+                v.assign(v + 2 * x if x > 0 else v * x)
+        return v * v * x
+
+    def loss(params, x):
+        return fn(params, x)[0]
+
+    fn, params = tf.to_jax(f)
+    value = {"assign": 6.0, "assign_add": 12.0, "branch": 6.0, "loop": 6.0}[form]
+    for_params, for_x = jax.grad(loss, (0, 1))(params, jnp.float32(1))
+    assert (for_params["v"], for_x) == (2 * value, value**2)

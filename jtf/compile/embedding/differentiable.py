@@ -18,7 +18,7 @@ from jtf.compile.settings import exact_jax
 from jtf.core.errors import UnimplementedError
 from jtf.core.graph import Function, Node
 from jtf.core.registry import gradient_rules
-from jtf.core.resources import Cell
+from jtf.core.resources import Cell, VariableCell
 
 
 class DifferentiableTracer(Tracer):
@@ -31,6 +31,16 @@ class DifferentiableTracer(Tracer):
         if gradient_rules().get(bound.node.op, ...) is None:
             inputs = [lax.stop_gradient(x) if _may_vary(x) else x for x in inputs]
         return super().apply(bound, inputs)
+
+    def write(self, cell: Cell, value: Any) -> None:
+        """As on a tape, a later read's gradient goes to the variable, not to what was assigned."""
+        if isinstance(cell, VariableCell) and (cell.dtype.is_floating or cell.dtype.is_complex):
+            old = self.read(cell)
+            if _may_vary(value):
+                value = lax.stop_gradient(value)
+            if _may_vary(old) and value is not None and old.shape == value.shape:
+                value = _replaced(old, value)
+        super().write(cell, value)
 
     def _with_custom_gradient(self, node: Node, inputs: Sequence[Any]) -> list[Any]:
         """The identity. A variable among the inputs gets its gradient through its value."""
@@ -61,6 +71,16 @@ class DifferentiableTracer(Tracer):
         identity.defvjp(lambda smooth, kept: (smooth, kept), backward)
         outputs = identity(smooth, lax.stop_gradient((arrays, [self.state[c] for c in traced])))
         return [x if isinstance(x, Cell) else outputs.get(i, x) for i, x in enumerate(inputs)]
+
+
+@jax.custom_jvp
+def _replaced(old: Any, new: Any) -> Any:
+    return new
+
+
+@_replaced.defjvp
+def _replaced_jvp(primals: Any, tangents: Any) -> Any:
+    return _replaced(*primals), tangents[0]
 
 
 def _may_vary(x: Any) -> bool:
