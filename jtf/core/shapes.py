@@ -26,7 +26,8 @@ class TensorShape:
         elif dims is None:
             self.dims = None
         else:
-            self.dims = tuple(map(_size, dims if hasattr(dims, "__iter__") else [dims]))
+            has_items = hasattr(dims, "__iter__") and getattr(dims, "ndim", 1)
+            self.dims = tuple(map(_size, dims if has_items else [dims]))
 
     @property
     def rank(self) -> int | None:

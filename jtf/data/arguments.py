@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from jtf.api.random.seeds import seed_attrs
 from jtf.core import dtypes as dt
 from jtf.core.emit import raw
 from jtf.core.errors import InvalidArgumentError, OpError, UnimplementedError, UnknownError
@@ -31,6 +32,16 @@ def int64(value: Any, default: int | None = None) -> Any:
     return tensor
 
 
+def seeds(seed: Any) -> dict[str, Any]:
+    """The settings `seed` and `seed2`. While tracing, the seed may be a tensor."""
+    if not isinstance(seed, Tensor) or static_value(seed) is not None:
+        return seed_attrs(static_value(seed))
+    # The second of the pair for zero is what stands in for it, since two zeros mean no seed.
+    for_zero, second = seed_attrs(0), int64(seed) % dt.int32.max
+    stand_in = np.int64(for_zero["seed2"])
+    return for_zero | {"seed2": raw.SelectV2(second == 0, stand_in, second)}
+
+
 def generator_specs(types: Any, shapes: Any, signature: Any) -> Any:
     if signature is not None:
         if types is not None or shapes is not None:
@@ -48,12 +59,19 @@ def generator_specs(types: Any, shapes: Any, signature: Any) -> Any:
 def generated_elements(generator: Callable[..., Any], specs: Any) -> Callable[..., Iterator[Any]]:
     """The generator, yielding checked elements, and errors in place of those that do not fit."""
     leaves = nest.flatten(specs)
+    # TensorFlow casts as NumPy does, unless a leaf is composite or the only one has no rank.
+    casts = all(isinstance(spec, TensorSpec) for spec in leaves) and (
+        nest.is_nested(specs) or specs.shape.rank is not None
+    )
 
     def checked(value: Any) -> Element | OpError:
         try:
             with changed(graph=None, tapes=()):
+                if casts:
+                    parts = map(_cast, nest.flatten_up_to(specs, value), leaves)
+                    value = nest.pack_sequence_as(specs, [*parts])
                 found = nest.flatten(normalized(value, specs))
-        except (TypeError, ValueError) as error:
+        except (TypeError, ValueError, OverflowError) as error:
             return InvalidArgumentError.because(
                 f"the generator yielded {value!r:.200}, which does not fit {specs}: {error}"
             )
@@ -79,6 +97,11 @@ def generated_elements(generator: Callable[..., Any], specs: Any) -> Callable[..
     return elements
 
 
+def _cast(value: Any, spec: TensorSpec) -> Any:
+    is_number = spec.dtype.is_numeric or spec.dtype.is_bool
+    return np.asarray(value, spec.dtype.numpy) if is_number and value is not None else value
+
+
 def padded_shapes(specs: Any, given: Any) -> list[Any]:
     """An int64 vector for each leaf, with -1 for a size that each batch decides."""
     leaves = nest.flatten(specs)
@@ -95,6 +118,8 @@ def _padded_shape(spec: TensorSpec, given: Any) -> Any:
         if (known := static_value(given)) is None:
             return raw.Cast(given, DstT=dt.int64)
         given = known.tolist()
+    if given is None:
+        raise ValueError("A padded shape is a list of sizes, such as [None] or [], and not None.")
     sizes = [given] if isinstance(given, int | np.integer) else list(given)
     shape = TensorShape([None if size is None or size == -1 else int(size) for size in sizes])
     if spec.shape.rank not in (None, shape.rank) or any(

@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from jtf.api.random.seeds import get_seed
 from jtf.core import dtypes as dt
 from jtf.core.emit import raw
 from jtf.core.errors import InvalidArgumentError
@@ -169,7 +168,7 @@ class Dataset(CompositeTensor):
         seed: int | None = None, rerandomize_each_iteration: bool | None = None, name: Name = None
     ) -> Dataset:
         changes = bool(rerandomize_each_iteration)
-        return staged(shuffling.Random, "random", _INT64, seed=get_seed(seed), changes=changes)
+        return staged(shuffling.Random, "random", _INT64, changes=changes, **arguments.seeds(seed))
 
     @staticmethod
     def list_files(
@@ -328,8 +327,8 @@ class Dataset(CompositeTensor):
         name: Name = None,
     ) -> Dataset:
         changes = reshuffle_each_iteration is None or bool(reshuffle_each_iteration)
-        return self._then(shuffling.Shuffle, _label("shuffle", buffer_size), seed=get_seed(seed),
-                          buffer_size=int64(buffer_size), changes=changes)  # fmt: skip
+        return self._then(shuffling.Shuffle, _label("shuffle", buffer_size), changes=changes,
+                          buffer_size=int64(buffer_size), **arguments.seeds(seed))  # fmt: skip
 
     def concatenate(self, dataset: Dataset, name: Name = None) -> Dataset:
         _require_datasets([dataset])
@@ -350,7 +349,8 @@ class Dataset(CompositeTensor):
         return self._then(sequences.IgnoreErrors, "ignore_errors", log_warning=log_warning)
 
     def cache(self, filename: Any = "", name: Name = None) -> Dataset:
-        return self._then(caching.Cache, "cache", filename=arguments.path_names(filename))
+        path, specs = arguments.path_names(filename), tuple(components(self.element_spec))
+        return self._then(caching.Cache, "cache", filename=path, specs=specs)
 
     def prefetch(self, buffer_size: Any, name: Name = None) -> Dataset:
         size = int64(buffer_size, AUTOTUNE)
@@ -435,7 +435,10 @@ class Dataset(CompositeTensor):
         return staged(batching.Unbatch, "unbatch", spec, self, layout=layout_of(self.element_spec))
 
     def rebatch(self, batch_size: int, drop_remainder: bool = False, name: Name = None) -> Dataset:
-        return self.unbatch().batch(batch_size, drop_remainder)
+        rows, size = self.unbatch(), static_value(batch_size)
+        first = next(spec for spec in nest.flatten(self.element_spec) if spec).shape[0]
+        is_even = first and size is not None and size.size == 1 and size > 0 and not first % size
+        return rows.batch(batch_size, True if is_even else drop_remainder)
 
     def window(
         self,

@@ -42,8 +42,14 @@ class Stage(Resource):
     @cached_property
     def lineage(self) -> list["Stage"]:
         """The stages before this one, sources first."""
-        found = (each for parent in self.parents for each in (*parent.lineage, parent))
-        return list(dict.fromkeys(found))
+        found: dict[Stage, None] = {}
+        pending = list(reversed(self.parents))
+        while pending:
+            if unseen := [parent for parent in pending[-1].parents if parent not in found]:
+                pending += reversed(unseen)
+            else:
+                found[pending.pop()] = None
+        return list(found)
 
     def upstream(self, setting: str) -> list[Any]:
         """The values that a setting has here and in the stages before."""

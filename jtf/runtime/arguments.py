@@ -1,7 +1,7 @@
 """A call's arguments, split into the tensors that a trace takes and all that it depends on."""
 
 import inspect
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any
 
 import jax
@@ -61,7 +61,10 @@ def skeleton(value: Any) -> Any:
     try:
         hash(value)
     except TypeError:
-        return Reference(value)
+        raise TypeError(
+            f"A function cannot be traced for the argument {value!r:.100}: it is unhashable, so a "
+            "change in it would go unnoticed. Pass its parts, or a frozen copy."
+        ) from None
     return type(value), value
 
 
@@ -69,12 +72,12 @@ def conform(expected: Any, given: Any, refuse: Callable[[str], Exception]) -> li
     """The value for each TypeSpec in `expected`, converted to fit it. Other leaves must match."""
     try:
         values = nest.flatten_up_to(expected, given)
-    except ValueError as error:
+    except (TypeError, ValueError) as error:
         raise refuse(str(error)) from None
     fitted = []
     for spec, value in zip(nest.flatten(expected), values):
         if not isinstance(spec, TypeSpec):
-            if skeleton(spec) != skeleton(value):
+            if not isinstance(value, Hashable) or skeleton(spec) != skeleton(value):
                 raise refuse(f"it was traced with {spec!r}, but got {value!r}")
             continue
         if isinstance(spec, TensorSpec) and not isinstance(value, TypeSpec):

@@ -52,6 +52,11 @@ def _from_python(value: Any, dtype: DType | None) -> tuple[np.ndarray, DType]:
         return np.empty(np.shape(value), dtype.numpy), dtype
     if array.dtype.kind in "SU":
         raise ValueError("Can't convert Python sequence with mixed types to Tensor.")
+    if array.dtype.kind == "f" and type(first) is int and array.max() >= 2**63:
+        # NumPy makes floats of ints when only some of them need uint64.
+        exact = np.array(value, object)
+        if all(type(item) is int for item in exact.flat):
+            array = exact.astype(np.uint64) if dtype is dt.uint64 and array.min() >= 0 else exact
     if array.dtype.hasobject:
         if not all(isinstance(item, int | float) for item in array.flat):
             raise ValueError(
@@ -77,6 +82,8 @@ def _first_leaf(value: Any) -> Any:
 
 
 def _default_dtype(array: np.ndarray, found: DType, first: Any) -> DType:
+    if isinstance(getattr(first, "dtype", None), DType):
+        return found
     if found.is_integer:
         return dt.int32 if _fits_int32(array) else found
     if found.is_floating:

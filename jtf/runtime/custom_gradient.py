@@ -5,6 +5,8 @@ import inspect
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
+import numpy as np
+
 from jtf.core.emit import Gradients, raw
 from jtf.core.graph import Body, Function
 from jtf.formats.graphs.gradients import GRADIENT_FUNCTION, GRADIENT_PORTS
@@ -22,6 +24,7 @@ from jtf.runtime.tracing import Graph
 from jtf.runtime.variables import Variable
 
 Pullback = Callable[[Sequence[Any]], list[Any]]
+_DATA = Operators | int | float | np.ndarray | np.generic
 
 
 class VariableWatcher(Tape):
@@ -83,7 +86,7 @@ def _call(f: Callable[..., Any], args: Any, kwargs: Any) -> Any:
 
 def _one_for_each(leaves: Sequence[Any], grads: list[Any]) -> list[Any]:
     """A method's gradient function may leave out `self`."""
-    if len(grads) == len(leaves) - 1 and not isinstance(leaves[0], Operators | int | float):
+    if len(grads) == len(leaves) - 1 and not isinstance(leaves[0], _DATA):
         return [None, *grads]
     if len(grads) != len(leaves):
         raise ValueError(

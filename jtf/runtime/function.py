@@ -94,7 +94,13 @@ class PolymorphicFunction:
     def _call(self, args: Any, kwargs: Any, key: Hashable | None = None) -> Any:
         bound, values, specs = self._split(args, kwargs)
         concrete = self._concrete(bound, specs)
-        if key is not None and not concrete.initialises and len(values) == len(args):
+        defaults = *bound[0][len(args) :], *bound[1].values()
+        may_change = any(isinstance(default, list | dict) for default in defaults)
+        if (
+            key is not None
+            and len(values) == len(args)
+            and not (concrete.initialises or may_change)
+        ):
             if len(self._shortcuts) >= _MOST_SHORTCUTS:
                 self._shortcuts.clear()
             self._shortcuts[key] = _shortcut(concrete)

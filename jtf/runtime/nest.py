@@ -74,6 +74,8 @@ def flatten_up_to(shallow: Any, structure: Any) -> list[Any]:
     if (ours := _children(shallow, False)) is None:
         return [structure]
     theirs = _matching_children(shallow, structure, False, False)
+    if isinstance(shallow, Mapping) != isinstance(structure, Mapping):
+        raise TypeError(f"Only one of these structures is a dict: {shallow!r} and {structure!r}")
     return [part for a, b in zip(ours, theirs) for part in flatten_up_to(a, b)]
 
 

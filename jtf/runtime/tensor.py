@@ -8,6 +8,7 @@ import jax
 import numpy as np
 
 from jtf.core.dtypes import DType, string
+from jtf.core.emit import raw
 from jtf.core.errors import OpError
 from jtf.core.packed import FEWEST_PACKED, PackedStrings
 from jtf.core.shapes import TensorShape
@@ -34,6 +35,9 @@ class Tensor(Operators):
             raise ValueError(
                 f"Tensor's shape {self.shape} is not compatible with supplied shape {shape}."
             )
+
+    def __round__(self) -> Any:
+        return self if self.dtype.is_integer else raw.Round(self)
 
     def __iter__(self) -> Iterator[Any]:
         return (self[index] for index in range(len(self)))

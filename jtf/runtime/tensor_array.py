@@ -45,7 +45,7 @@ class TensorArray(CompositeTensor):
         self.dynamic_size = bool(dynamic_size)
         self.element_shape = TensorShape(element_shape)
         self._infer_shape = infer_shape
-        self._clears = clear_after_read in (None, True)
+        self._clears = flow is None and clear_after_read in (None, True)
         self._cleared: set[int] = set()
         known = None if self.dynamic_size else static_value(size)
         self._size = None if known is None else int(known)
@@ -163,11 +163,19 @@ class TensorArray(CompositeTensor):
 
     def scatter(self, indices: TensorLike, value: TensorLike, name: str | None = None) -> Self:
         value = self._element(value, leading=1)
-        flow = raw.TensorListScatterIntoExistingList(self.flow, value, _int32(indices), name=name)
+        indices = _int32(indices)
+        for index in indices.numpy().ravel() if state.graph is None else ():
+            self._check_index(index, may_grow=self.dynamic_size)
+            self._cleared.discard(int(index))
+        flow = raw.TensorListScatterIntoExistingList(self.flow, value, indices, name=name)
         return self._with(flow)
 
     def split(self, value: TensorLike, lengths: TensorLike, name: str | None = None) -> Self:
         value, lengths = convert_to_tensor(value, self.dtype), convert_to_tensor(lengths)
+        if state.graph is None and self._size not in (None, len(lengths)):
+            raise InvalidArgumentError.because(
+                f"there are {len(lengths)} lengths for a TensorArray of size {self._size}"
+            )
         shape = encoded_shape(TensorShape([None]) + value.shape[1:])
         flow = raw.TensorListSplit(value, shape, raw.Cast(lengths, DstT=dt.int64), name=name)
         return self._refilled(flow, lengths.shape[0])

@@ -22,6 +22,7 @@ from jtf.core.opdef import Effect
 from jtf.core.resources import ResourceStore, VariableCell
 from jtf.core.shapes import TensorShape
 from jtf.formats.graphs.exporter import export_graph
+from jtf.formats.tensors import encode_shape
 from jtf.ops.python import Captured
 from jtf.runtime import dispatch
 from jtf.runtime.state import changed, state
@@ -168,8 +169,16 @@ class Graph:
         return list(self.applied)
 
     def as_graph_def(self, from_version: Any = None, add_shapes: bool = False) -> Any:
-        inputs = [tensor.value for tensor in (*self.inputs, *map(self.capture, self.captures))]
-        return export_graph(Function(self.name, Body(inputs, (), list(self.applied))))
+        arguments = [*self.inputs, *map(self.capture, self.captures)]
+        inputs = [tensor.value for tensor in arguments]
+        graph_def = export_graph(Function(self.name, Body(inputs, (), list(self.applied))))
+        if add_shapes:
+            outputs = {node.name: applied.outputs for node, applied in self.applied.items()}
+            outputs |= {tensor.value.node.name: [tensor] for tensor in arguments}
+            for node in graph_def.node:
+                shapes = [encode_shape(tensor.shape) for tensor in outputs.get(node.name, ())]
+                node.attr["_output_shapes"].list.shape.extend(shapes)
+        return graph_def
 
     def _argument(self, name: str, dtype: DType, fact: Fact) -> SymbolicTensor:
         return SymbolicTensor(self, argument(self.unique_name(name), dtype), fact)

@@ -122,9 +122,12 @@ class Variable(Operators):
                 f"The initial value's shape ({initial.shape}) is not compatible with the "
                 f"`shape` argument ({declared})."
             )
+        synchronization = VariableSynchronization(synchronization or 0)
+        aggregation = VariableAggregation(aggregation or 0)
         if trainable is None:
             trainable = synchronization is not VariableSynchronization.ON_READ
-        name = state.name_scope + (name or "Variable")
+        name = name or "Variable"
+        name = name[:-1] if name.endswith("/") else state.name_scope + name
         cell = VariableCell(name, initial.dtype, declared)
         self._attach(placers[0].variable(cell) if placers else cell, trainable)
         self.constraint = constraint
@@ -290,7 +293,8 @@ class Variable(Operators):
     def __reduce__(self) -> tuple[Any, ...]:
         value = np.asarray(self.cell.value)
         cell = VariableCell(self.cell.name, self.dtype, self.shape, value)
-        return type(self).from_cell, (cell, self.trainable)
+        kept = {key: vars(self)[key] for key in ("constraint", "synchronization", "aggregation")}
+        return type(self).from_cell, (cell, self.trainable), kept
 
     def __repr__(self) -> str:
         summary = f"tf.Variable '{self.name}' shape={self.shape} dtype={self.dtype.name}"

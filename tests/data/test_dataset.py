@@ -360,3 +360,48 @@ def test_decoding_image_files(tf, tmp_path):
 
     files = tf.data.Dataset.list_files(str(tmp_path / "*.png"), shuffle=False)
     return list(files.map(load, tf.data.AUTOTUNE).batch(6).prefetch(tf.data.AUTOTUNE))
+
+
+@program
+def test_long_chain_of_concatenations(tf):
+    dataset = tf.data.Dataset.range(2)
+    for start in range(400):
+        dataset = dataset.concatenate(tf.data.Dataset.range(start, start + start % 3))
+    return np.array(drained(dataset))
+
+
+@program
+def test_seed_that_is_traced(tf):
+    def drawn(seed):
+        data = tf.data.Dataset
+        return data.range(6).shuffle(6, seed).concatenate(data.random(seed).take(2))
+
+    return drained(tf.data.Dataset.range(3).flat_map(drawn))
+
+
+@program
+def test_rebatch_keeps_a_size_that_divides(tf):
+    batches = tf.data.Dataset.range(8).batch(4, drop_remainder=True)
+    return [[drained(each), shapes(tf, each)] for each in map(batches.rebatch, (2, 3))]
+
+
+@program
+def test_generated_values_that_differ_from_the_signature(tf):
+    def generated(value, signature):
+        return outcome(tf.data.Dataset.from_generator(lambda: [value], output_signature=signature))
+
+    spec = tf.TensorSpec([], tf.int64)
+    return [
+        generated(1.5, spec),
+        generated(1.5, tf.TensorSpec(None, tf.int64)),
+        generated((tf.constant(1), True), (spec, spec)),
+        generated((1, 2), {"a": spec, "b": spec}),
+        generated({"a": 1, "b": 2}, (spec, spec)),
+    ]
+
+
+@program
+def test_cache_file_of_another_dataset(tf, tmp_path):
+    numbers, path = tf.data.Dataset.range(3), str(tmp_path / "cache")
+    others = numbers, tf.data.Dataset.from_tensor_slices([1.5]), numbers.batch(2), numbers
+    return [outcome(each.cache(path), errors=1) for each in others]

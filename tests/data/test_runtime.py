@@ -52,11 +52,12 @@ def test_explanations_give_reasons():
 
 
 def test_reprs_are_escaped():
-    dataset = Dataset.from_tensor_slices({"<b>": [1, 2]}).map(lambda x: x).batch(2)
+    dataset = Dataset.from_tensor_slices({"<i>": [1, 2]}).map(lambda x: x).batch(2)
     assert "from_tensor_slices -> map(<lambda>) -> batch(2), length 1" in repr(dataset)
     for html in (dataset._repr_html_(), dataset.explain()._repr_html_()):
         assert "&lt;lambda&gt;" in html
-        assert "<b>" not in html
+        assert "<i>" not in html
+    assert "&lt;i&gt;" in dataset._repr_html_()
 
 
 def test_map_defun():

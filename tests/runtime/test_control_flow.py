@@ -200,3 +200,17 @@ def test_print(tf, tmp_path):
 
     f(tf.range(10))
     return path.read_text()
+
+
+def scattered_after_read(tf):
+    array = tf.TensorArray(tf.float32, 2).unstack([1.0, 2.0])
+    return array.read(0), array.scatter([0], [5.0]).read(0)
+
+
+test_eager_array_sizes = behaviours(
+    {
+        "scatter past the end": lambda tf: tf.TensorArray(tf.float32, 3).scatter([5], [1.0]),
+        "scatter after a read": scattered_after_read,
+        "split in too few": lambda tf: tf.TensorArray(tf.float32, 3).split([1.0, 2.0], [1, 1]),
+    }
+)

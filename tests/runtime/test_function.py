@@ -6,7 +6,7 @@ import pytest
 
 import jtf
 from tests.harness import f32, program
-from tests.runtime.behaviours import outcome
+from tests.runtime.behaviours import behaviours, outcome
 
 
 def counting(tf, **options):
@@ -247,3 +247,44 @@ def test_class_methods_and_captured_tensor_arrays():
 def test_a_node_without_its_python_function_cannot_run():
     with pytest.raises(jtf.errors.PermissionDeniedError, match="Python object"):
         jtf.raw_ops.PyFunc(input=[1], token="pyfunc_0", Tout=[jtf.int32])
+
+
+def changed_default(tf):
+    scales = [1]
+    f = tf.function(lambda x, scales=scales: x * scales[0])
+    first = f(tf.constant(1))
+    scales[0] = 5
+    return first, f(tf.constant(1))
+
+
+def stated_shapes(tf):
+    graph = tf.function(lambda x: x + 1).get_concrete_function(tf.TensorSpec([None, 2])).graph
+    nodes = {node.name: node for node in graph.as_graph_def(add_shapes=True).node}
+    shapes = (nodes[name].attr["_output_shapes"].list.shape for name in ("x", "add"))
+    return [[dim.size for dim in shape.dim] for (shape,) in shapes]
+
+
+def lacking_gradient(tf):
+    times = tf.custom_gradient(lambda a, b: (a * b, lambda grad: grad))
+    x = tf.constant(1.0)
+    with tf.GradientTape() as tape:
+        tape.watch(x)
+        y = times(np.float32(2), x)
+    return tape.gradient(y, x)
+
+
+def with_signature(tf, like, given):
+    specs = tf.nest.map_structure(lambda _: tf.TensorSpec([]), like)
+    return tf.function(lambda x: x, input_signature=[specs])(given)
+
+
+test_arguments = behaviours(
+    {
+        "unhashable": lambda tf: tf.function(lambda items: len(items))({1}),
+        "changed default": changed_default,
+        "list for a dict": lambda tf: with_signature(tf, {"a": 0, "b": 0}, [1.0, 2.0]),
+        "dict for a list": lambda tf: with_signature(tf, [0, 0], {"a": 1.0, "b": 2.0}),
+        "add_shapes": stated_shapes,
+        "too few custom gradients": lacking_gradient,
+    }
+)

@@ -200,3 +200,20 @@ def test_tensors_can_be_copied_and_pickled():
 def test_the_sign_of_a_python_zero_is_kept():
     products = [jtf.constant(1.0) * zero for zero in (0.0, -0.0, 0.0, -0.0)]
     assert np.signbit(products).tolist() == [False, True, False, True]
+
+
+test_edges = behaviours(
+    {
+        "some need uint64": lambda tf: tf.constant([2**63 + 1, 1], tf.uint64),
+        "some are too large": lambda tf: tf.constant([2**63 + 1, 1]),
+        "large among floats": lambda tf: tf.constant([1, 2.0**63]),
+        "round": lambda tf: [round(tf.constant([1.5, 2.5])), round(tf.constant(3))],
+        "shape of a scalar": lambda tf: tf.TensorShape(tf.constant(2)),
+        "ragged ranges": lambda tf: tf.ragged.constant([range(2), range(3)]),
+    }
+)
+
+
+@pytest.mark.parametrize("dtype", ["float64", "float16", "int64", "uint8", "complex64"])
+def test_constant_of_tensors_keeps_their_dtype(dtype):
+    assert jtf.constant([jtf.constant(1, dtype)] * 2).dtype.name == dtype

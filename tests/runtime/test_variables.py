@@ -101,3 +101,20 @@ def test_initializers(tf):
         tf.random_uniform_initializer(0, 2, seed=2),
     ]
     return [(make([2, 2]), make([2, 2], tf.float64), make.get_config()) for make in initializers]
+
+
+def modes(v):
+    return [v.synchronization.name, v.aggregation.name, v.trainable, v.constraint is abs]
+
+
+test_variable_modes = behaviours(
+    {
+        "by number": lambda tf: modes(tf.Variable(1.0, synchronization=3, aggregation=1)),
+        "None": lambda tf: modes(tf.Variable(1.0, synchronization=None, aggregation=None)),
+        "by name": lambda tf: tf.Variable(1.0, aggregation="sum"),
+        "copied": lambda tf: modes(
+            copy.deepcopy(tf.Variable(1.0, constraint=abs, synchronization=2, aggregation=2))
+        ),
+        "named by a scope": lambda tf: tf.Variable(1.0, name="a/").name,
+    }
+)

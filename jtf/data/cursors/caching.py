@@ -4,12 +4,14 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+from jtf.core.errors import InvalidArgumentError
 from jtf.data.blocks import Block, joined, stacked
 from jtf.data.encoding import decode, encode
 from jtf.data.stages import Relay, Stage, State
 from jtf.formats.files import replacing
 from jtf.formats.records import framed, read_records
 from jtf.ops.io.files import local_path
+from jtf.runtime.specs import TensorSpec
 
 
 class MemoryStore:
@@ -32,14 +34,27 @@ class MemoryStore:
 
 
 class FileStore:
-    def __init__(self, prefix: str) -> None:
-        self._path = Path(f"{prefix}.jtf-cache")
+    def __init__(self, prefix: str, specs: Sequence[TensorSpec]) -> None:
+        self._path, self._specs = Path(f"{prefix}.jtf-cache"), specs
 
     def is_complete(self) -> bool:
         return self._path.exists()
 
     def read(self) -> Iterator[Block]:
-        return (decode(record) for records in read_records(self._path) for record in records)
+        for records in read_records(self._path):
+            yield from map(self._checked, map(decode, records))
+
+    def _checked(self, block: Block) -> Block:
+        if len(block.columns) != len(self._specs) or not all(
+            isinstance(value, Stage)
+            or (value.dtype == spec.dtype.numpy and spec.shape.is_compatible_with(value.shape))
+            for value, spec in zip(block.element(), self._specs)
+        ):
+            raise InvalidArgumentError.because(
+                f"the elements in {self._path} do not fit this dataset's, {list(self._specs)}",
+                "delete the file, or cache under another name",
+            )
+        return block
 
     def write(self) -> Any:
         with replacing(self._path) as file:
@@ -58,7 +73,7 @@ class Cache(Relay):
     @classmethod
     def prepare(cls, settings: dict[str, Any]) -> dict[str, Any]:
         name = settings["filename"]
-        return {"store": FileStore(local_path(name)) if name else MemoryStore()}
+        return {"store": FileStore(local_path(name), settings["specs"]) if name else MemoryStore()}
 
     def inputs(self) -> Sequence[Stage]:
         return () if self.store.is_complete() else self.stage.parents

@@ -1,6 +1,7 @@
 """Stages that choose among elements, or join those of several datasets."""
 
 import logging
+from collections.abc import Sequence
 from typing import Any, ClassVar
 
 import numpy as np
@@ -8,6 +9,8 @@ import numpy as np
 from jtf.core.errors import FailedPreconditionError, InvalidArgumentError, OpError
 from jtf.data.blocks import FEW, MOST_ROWS, NOTHING, Block, joined, stacked
 from jtf.data.stages import INFINITE, UNKNOWN, Cursor, Stage
+
+_LONGEST_CHAIN = 100
 
 
 class Take(Cursor):
@@ -111,8 +114,23 @@ class Concatenate(Cursor):
     def length(stage: Stage, *lengths: int) -> int:
         return INFINITE if INFINITE in lengths else UNKNOWN if UNKNOWN in lengths else sum(lengths)
 
+    def inputs(self) -> Sequence[Stage]:
+        """A long chain of these, as a loop builds, is read as one, or the stack would overflow."""
+        first, later = self.stage, []
+        while first.kind is Concatenate:
+            later.append(first.parents[1])
+            first = first.parents[0]
+        return [first, *reversed(later)] if len(later) > _LONGEST_CHAIN else self.stage.parents
+
+    def start(self) -> None:
+        self._turn = 0
+
     def produce(self, wanted: int) -> Block | None:
-        return self.sources[0].some(wanted) or self.sources[1].some(wanted)
+        while self._turn < len(self.sources):
+            if block := self.sources[self._turn].some(wanted):
+                return block
+            self._turn += 1
+        return None
 
 
 class Zip(Cursor):

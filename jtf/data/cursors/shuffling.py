@@ -18,8 +18,7 @@ def _words(state: np.ndarray, start: int, count: int) -> np.ndarray:
 class Seeds:
     """Gives each epoch of a stage its Philox state: a new one, or the same every time."""
 
-    def __init__(self, seeds: tuple[int | None, int | None], changes: bool) -> None:
-        seed, seed2 = seeds
+    def __init__(self, seed: int | None, seed2: int | None, changes: bool) -> None:
         self._state, self._changes = seeded_state(seed or 0, seed2 or 0), changes
         self._epochs = 0
         self._lock = threading.Lock()
@@ -45,7 +44,7 @@ class Drawing(Cursor):
 
     @classmethod
     def prepare(cls, settings: dict[str, Any]) -> dict[str, Any]:
-        return settings | {"seeds": Seeds(settings["seed"], settings["changes"])}
+        return settings | {"seeds": Seeds(settings["seed"], settings["seed2"], settings["changes"])}
 
     def start(self) -> None:
         self.state = self.seeds.next()

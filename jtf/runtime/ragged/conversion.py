@@ -122,7 +122,7 @@ def to_lists(parts: Parts) -> list[Any]:
 
 
 def _is_sequence(value: Any) -> bool:
-    return isinstance(value, list | tuple) or len(getattr(value, "shape", ())) > 0
+    return isinstance(value, list | tuple | range) or len(getattr(value, "shape", ())) > 0
 
 
 def from_lists(
