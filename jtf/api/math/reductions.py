@@ -12,7 +12,6 @@ from jtf.api.math.elementwise import conj, imag, real
 from jtf.core import dtypes as dt
 from jtf.core.emit import Operand, raw
 from jtf.runtime.conversion import as_constant
-from jtf.runtime.ragged.rows import zero_of
 from jtf.runtime.tensor import EagerTensor, TensorLike
 
 
@@ -91,7 +90,7 @@ def count_nonzero(
 ) -> Operand:
     """Counts what is not zero, false or the empty string."""
     x = operand(input)
-    count = reduce_sum(raw.Cast(raw.NotEqual(x, zero_of(x.dtype)), DstT=dt.int64), axis, keepdims)
+    count = reduce_sum(raw.Cast(raw.NotEqual(x, dt.blank(x.dtype)), DstT=dt.int64), axis, keepdims)
     return raw.Cast(count, DstT=dtype, name=name)
 
 
