@@ -11,6 +11,7 @@ from jtf import proto
 from jtf.core import dtypes as dt
 from jtf.core.dtypes import DType
 from jtf.core.errors import InvalidArgumentError, ResourceExhaustedError, UnimplementedError
+from jtf.core.memory import aligned_empty
 from jtf.core.shapes import UNKNOWN_SHAPE, TensorShape
 from jtf.formats.wire import damaged, read_varints
 
@@ -19,8 +20,6 @@ MAX_CONSTANT_BYTES = 2 << 30
 MAX_FILLED_BYTES = 4 << 30
 MAX_RANK = 64
 
-_ALIGNMENT = 64
-"""XLA on a CPU uses a NumPy array that is aligned like this in place, without a copy."""
 _WORTH_ALIGNING_BYTES = 1 << 14
 
 # The field that lists a dtype's values, and the type of one item. The rest use `int_val`.
@@ -57,18 +56,14 @@ class Allowance:
         self._used += size
 
 
-def aligned_empty(shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
+def allocated(shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
     size = math.prod(shape) * dtype.itemsize
     try:
-        if dtype.hasobject or not size:
-            return np.empty(shape, dtype)
-        memory = np.empty(size + _ALIGNMENT, np.uint8)
+        return (aligned_empty if size and not dtype.hasobject else np.empty)(shape, dtype)
     except MemoryError:
         raise ResourceExhaustedError.because(
             f"a stored tensor of {size:,} bytes does not fit in memory"
         ) from None
-    start = -memory.ctypes.data % _ALIGNMENT
-    return memory[start : start + size].view(dtype).reshape(shape)
 
 
 def decode_dtype(number: int) -> DType:
@@ -133,7 +128,7 @@ def decode_tensor(tensor: Any, allowance: Allowance | None = None) -> np.ndarray
         allowance.spend((count - len(values)) * dtype.size)
     # A short list goes on with its last value, and an empty one with zeros.
     filler = values[-1] if len(values) else b"" if dtype is dt.string else 0
-    filled = aligned_empty((count,), dtype.numpy)
+    filled = allocated((count,), dtype.numpy)
     filled[: len(values)] = values
     filled[len(values) :].fill(filler)
     return filled.reshape(shape)
@@ -177,7 +172,7 @@ def _packed_values(content: bytes, dtype: DType, count: int) -> np.ndarray:
     values = np.frombuffer(content, dtype.numpy)
     if len(content) < _WORTH_ALIGNING_BYTES:
         return values
-    aligned = aligned_empty(values.shape, values.dtype)
+    aligned = allocated(values.shape, values.dtype)
     aligned[:] = values
     return aligned
 

@@ -28,7 +28,7 @@ from jtf.formats.checkpoints.table import read_table
 from jtf.formats.files import file_errors, opened, read_model_file, refuse_lfs_pointer
 from jtf.formats.foreign import refuse_foreign
 from jtf.formats.tensors import (
-    aligned_empty,
+    allocated,
     decode_dtype,
     listed_values,
     require_storable,
@@ -98,7 +98,7 @@ class Checkpoint(ABC):
                 f"checkpoint {self.prefix} has only some parts of '{name}'",
                 "use a checkpoint with all its shards",
             )
-        result = aligned_empty(wanted.shape, stored.dtype.numpy)
+        result = allocated(wanted.shape, stored.dtype.numpy)
         for part in parts:
             result[wanted.overlap(part)] = self._read_part(name, part)[part.overlap(wanted)]
         return result
@@ -176,7 +176,7 @@ class Bundle(Checkpoint):
 
     def _read_bytes(self, entry: Any) -> np.ndarray:
         with opened(self.shard(entry.shard_id)) as file:
-            data = aligned_empty((entry.size,), np.dtype(np.uint8))
+            data = allocated((entry.size,), np.dtype(np.uint8))
             file.seek(entry.offset)
             count_bytes(file.readinto(data.data))
         return data
