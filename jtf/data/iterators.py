@@ -1,5 +1,6 @@
 """Iterating over a dataset: eagerly, as NumPy arrays, or inside a traced function."""
 
+import atexit
 import threading
 import weakref
 from collections.abc import Callable, Iterator, Sequence
@@ -34,6 +35,8 @@ from jtf.runtime.tensor import EagerTensor
 class Iteration(Resource):
     """What an iterator's handle holds. Its threads and files are released when it is dropped."""
 
+    _cursor: Cursor
+
     def __init__(self, stage: Stage) -> None:
         self._stage, self._lock = stage, threading.RLock()
         self._adopt(stage.open(Run(is_optimised(stage))))
@@ -42,7 +45,15 @@ class Iteration(Resource):
         if isinstance(cursor, Prefetch) and not cursor.device and default_device_type() != "CPU":
             cursor.device = jax.devices()[0]
         self._cursor = cursor
-        self.close = weakref.finalize(self, _close, cursor)
+        _iterations.add(self)
+
+    def close(self) -> None:
+        if hasattr(self, "_cursor"):
+            self._cursor.close()
+            self._cursor.run.close()
+
+    # `weakref.finalize` would hold the cursor, whose next error or generator may lead back here.
+    __del__ = close
 
     def has_next(self) -> bool:
         with self._lock:
@@ -66,9 +77,13 @@ class Iteration(Resource):
             self._adopt(cursor)
 
 
-def _close(cursor: Cursor) -> None:
-    cursor.close()
-    cursor.run.close()
+_iterations: weakref.WeakSet[Iteration] = weakref.WeakSet()
+
+
+@atexit.register
+def _close_all() -> None:
+    for iteration in list(_iterations):
+        iteration.close()
 
 
 class _Position(VariableCell):

@@ -154,3 +154,13 @@ def test_memory_does_not_grow_with_the_stream(tmp_path):
         return found
 
     assert peak(40) < 1.5 * peak(4)
+
+
+def test_an_unraised_error_does_not_keep_the_thread():
+    before = set(threading.enumerate())
+    iterator = iter(Dataset.range(10**6).prefetch(1).map(lambda x: 1 // x))
+    assert iterator.handle.array.has_next()
+    assert set(threading.enumerate()) - before
+    del iterator
+    gc.collect()
+    assert not {thread for thread in threading.enumerate() if thread.name == "jtf.data"} - before
