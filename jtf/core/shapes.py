@@ -26,7 +26,7 @@ class TensorShape:
         elif dims is None:
             self.dims = None
         else:
-            has_items = hasattr(dims, "__iter__") and getattr(dims, "ndim", 1)
+            has_items = hasattr(dims, "__iter__") and getattr(dims, "ndim", 1) != 0
             self.dims = tuple(map(_size, dims if has_items else [dims]))
 
     @property

@@ -35,7 +35,7 @@ from jtf.runtime.tensor import EagerTensor
 class Iteration(Resource):
     """What an iterator's handle holds. Its threads and files are released when it is dropped."""
 
-    _cursor: Cursor
+    _is_open = False
 
     def __init__(self, stage: Stage) -> None:
         self._stage, self._lock = stage, threading.RLock()
@@ -44,11 +44,12 @@ class Iteration(Resource):
     def _adopt(self, cursor: Cursor) -> None:
         if isinstance(cursor, Prefetch) and not cursor.device and default_device_type() != "CPU":
             cursor.device = jax.devices()[0]
-        self._cursor = cursor
+        self._cursor, self._is_open = cursor, True
         _iterations.add(self)
 
     def close(self) -> None:
-        if hasattr(self, "_cursor"):
+        if self._is_open:
+            self._is_open = False
             self._cursor.close()
             self._cursor.run.close()
 
