@@ -453,7 +453,7 @@ def test_slots_and_averages(tf):
     session.run(follow)
     kept = [short, averages.average(short), averages.average(doubled)]
     chosen = tf.case({wide > 9: lambda: tf.constant(1)}, lambda: tf.constant(2), exclusive=True)
-    restored = [name for name in sorted(averages.variables_to_restore()) if "Moving" in name]
+    restored = session.run(averages.variables_to_restore())
     return [is_exact, session.run([kept, chosen, tf.tuple([doubled], "all")]), restored]
 
 

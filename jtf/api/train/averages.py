@@ -37,7 +37,7 @@ class ExponentialMovingAverage:
             decay = jtf.minimum(decay, (1 + count) / (10 + count))
         updates = [
             shadow.assign_sub((shadow - var) * jtf.cast(1 - decay, var.dtype), read_value=False)
-            for var, shadow in zip(sources, map(self.average, sources))
+            for var, shadow in ((var, self._averages[var.ref()]) for var in sources)
         ]
         return jtf.group(*updates, name=self.name)
 

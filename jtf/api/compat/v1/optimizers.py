@@ -23,6 +23,8 @@ class Optimizer:
     def __init__(self, name: str, slots: dict[str, float], *settings: Any, **attrs: Any) -> None:
         self._name, self._first_values, self._settings, self._attrs = name, slots, settings, attrs
         self._slots: dict[tuple[Any, str], Any] = {}
+        # Slots are numbered in checkpoints in the order of `slots`, which may not be the op's.
+        self._op_slots = list(slots)
 
     def get_name(self) -> str:
         return self._name
@@ -85,7 +87,7 @@ class Optimizer:
         return [*settings, *gradient]
 
     def _update(self, grad: Any, var: Any) -> Any:
-        slots = [self._slots[var.ref(), slot] for slot in self._first_values]
+        slots = [self._slots[var.ref(), slot] for slot in self._op_slots]
         values = [each() if callable(each) else each for each in self._settings]
         settings = [jtf.cast(each, var.dtype) for each in values]
         op, gradient = f"ResourceApply{self._op}", [jtf.convert_to_tensor(grad)]
@@ -182,10 +184,10 @@ class RMSPropOptimizer(Optimizer):
         centered: bool = False,
         name: str = "RMSProp",
     ) -> None:
-        slots: dict[str, float] = {"rms": 1, "momentum": 0}
-        if centered:
-            self._op, slots = "CenteredRMSProp", {"mg": 0, **slots}
+        slots: dict[str, float] = {"rms": 1, **({"mg": 0} if centered else {}), "momentum": 0}
         super().__init__(name, slots, learning_rate, decay, momentum, epsilon)
+        if centered:
+            self._op, self._op_slots = "CenteredRMSProp", ["mg", "rms", "momentum"]
 
 
 class AdamOptimizer(Optimizer):

@@ -249,7 +249,7 @@ def respelled(function: Callable[..., Any], *parameters: str) -> Callable[..., A
         if len(args) > len(targets):
             raise TypeError(f"{function.__name__} takes {len(targets)} positional arguments.")
         given: dict[str, Any] = {}
-        blank = {}
+        blank: dict[str, Any] = {}
         for old, value in (*zip(targets, args), *kwargs.items()):
             new = targets.get(old, old)
             if value is None and new in required:
