@@ -1,9 +1,11 @@
 """Small steps that kernels of many families share."""
 
+import ml_dtypes
 import numpy as np
 
-from jtf.ops.declare import HALF, Array, check, context, is_known, require, xp
+from jtf.ops.declare import HALF, INDEX, Array, check, context, dt, is_known, require, xp
 
+INDEX32 = INDEX.default(dt.int32)
 _HALF_STORAGE = {dtype.numpy for dtype in HALF.members}
 
 
@@ -61,3 +63,38 @@ def widened(value: Array) -> Array:
 def zeros(shape: tuple[int, ...], dtype: np.dtype) -> Array:
     """Zeros, or empty strings."""
     return np.full(shape, b"", object) if dtype.hasobject else xp.zeros(shape, dtype)
+
+
+def int_vector(values: np.ndarray, name: str) -> list[int]:
+    require_rank(values, 1, name)
+    return values.tolist()
+
+
+def require_scalar(value: Array, name: str) -> None:
+    if value.ndim:
+        require(False, f"{name} must be a scalar, but has shape {list(value.shape)}")
+
+
+def as_scalar(value: Array, name: str) -> Array:
+    """A scalar, which old graphs may give as a vector of one element."""
+    if value.shape != (1,):
+        require_scalar(value, name)
+    return value.reshape(())
+
+
+def require_shape(value: Array, shape: tuple[int, ...], name: str) -> None:
+    if tuple(value.shape) != shape:
+        require(False, f"{name} must have shape {list(shape)}, but has shape {list(value.shape)}")
+
+
+def finite_limits(dtype: np.dtype) -> tuple[Array, Array]:
+    """The lowest and highest finite values of a real dtype."""
+    info = np.iinfo(dtype) if dtype.kind in "iu" else ml_dtypes.finfo(dtype)
+    return dtype.type(info.min), dtype.type(info.max)
+
+
+def size_from(size: np.ndarray, name: str) -> int:
+    """A static scalar that gives the length of an output."""
+    if size.ndim or size < 0:
+        raise ValueError(f"{name} must be a non-negative scalar, but is {size}")
+    return int(size)

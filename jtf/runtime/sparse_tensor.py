@@ -7,7 +7,7 @@ from jtf.compile.inference import Fact
 from jtf.core import dtypes as dt
 from jtf.core.emit import Operand, raw
 from jtf.core.shapes import TensorShape
-from jtf.ops.sparse.coordinates import known_shape
+from jtf.ops.facts import known_shape
 from jtf.runtime.composite import CompositeTensor, TypeSpec
 from jtf.runtime.conversion import convert_to_tensor, static_value
 from jtf.runtime.operators import TRUE_DIVISION

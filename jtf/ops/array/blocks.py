@@ -7,8 +7,8 @@ from typing import Literal
 import numpy as np
 
 from jtf.ops.array.padding import margins_from, pad
-from jtf.ops.array.steps import INDEX32, cut, int_vector
-from jtf.ops.common import require_rank
+from jtf.ops.backprop import attrs_of
+from jtf.ops.common import INDEX32, int_vector, require_rank
 from jtf.ops.declare import (
     ANY,
     STRUCTURAL,
@@ -22,6 +22,7 @@ from jtf.ops.declare import (
     require,
     xp,
 )
+from jtf.ops.portable import cut
 
 Layout = Literal["NHWC", "NCHW", "NCHW_VECT_C"]
 
@@ -130,7 +131,5 @@ _INVERSES |= {inverse: name for name, inverse in _INVERSES.items()}
 @gradient(*_INVERSES)
 def block_gradient(applied: Applied, grad: Operand) -> Gradients:
     _, *sizes = applied.inputs
-    attrs = {
-        key: applied.attrs[key] for key in ("block_size", "data_format") if key in applied.attrs
-    }
+    attrs = attrs_of(applied, "block_size", "data_format")
     return [getattr(raw, _INVERSES[applied.op])(grad, *sizes, **attrs), *[None] * len(sizes)]

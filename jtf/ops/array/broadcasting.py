@@ -2,9 +2,8 @@
 
 import numpy as np
 
-from jtf.ops.array.steps import INDEX32, cast, int_vector, ints, rank_of
-from jtf.ops.backprop import shape_of, unbroadcast
-from jtf.ops.common import require_rank, shape_from
+from jtf.ops.backprop import cast, ints, rank_of, shape_of, unbroadcast
+from jtf.ops.common import INDEX32, int_vector, require_rank, shape_from
 from jtf.ops.declare import (
     ANY,
     PORTABLE,

@@ -5,9 +5,16 @@ import math
 import numpy as np
 from jax import lax
 
-from jtf.ops.array.identities import stop_gradient
-from jtf.ops.array.steps import INDEX32, as_scalar, ints, require_scalar
-from jtf.ops.common import are_within, shape_from, widened, zeros
+from jtf.ops.backprop import ints
+from jtf.ops.common import (
+    INDEX32,
+    are_within,
+    as_scalar,
+    require_scalar,
+    shape_from,
+    widened,
+    zeros,
+)
 from jtf.ops.declare import (
     ANY,
     BOOL,
@@ -32,6 +39,7 @@ from jtf.ops.declare import (
     types,
     xp,
 )
+from jtf.ops.derivatives import held
 
 
 @op("Fill(dims: static index_type, value: T) -> output: T", runs=STRUCTURAL,
@@ -90,7 +98,7 @@ def linspace(start: Array, stop: Array, num: np.ndarray) -> Array:
     for name, value in {"start": start, "stop": stop, "num": num}.items():
         require_scalar(value, name)
     require(num > 0, f"LinSpace requires num > 0, but it is {num}")
-    start, stop = stop_gradient(start), stop_gradient(stop)
+    start, stop = held(start), held(stop)
     if (gaps := int(num) - 1) == 0:
         return start.reshape(1)
     first = widened(start)
@@ -121,7 +129,7 @@ def one_hot(indices: Array, depth: np.ndarray, on: Array, off: Array, *, axis: i
     classes = xp.arange(int(depth), dtype=np.int32).reshape(
         int(depth), *[1] * (indices.ndim - axis)
     )
-    return stop_gradient(xp.where(xp.expand_dims(indices, axis) == classes, on, off))
+    return held(xp.where(xp.expand_dims(indices, axis) == classes, on, off))
 
 
 no_gradient("Empty", "ZerosLike", "OnesLike", "Range", "LinSpace", "OneHot")

@@ -5,10 +5,9 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from jtf.ops.array.identities import stop_gradient
 from jtf.ops.array.padding import pad
-from jtf.ops.array.steps import require_scalar, take
-from jtf.ops.common import zeros
+from jtf.ops.backprop import for_first
+from jtf.ops.common import require_scalar, zeros
 from jtf.ops.declare import (
     ANY,
     COMPLEX,
@@ -27,6 +26,8 @@ from jtf.ops.declare import (
     require,
     xp,
 )
+from jtf.ops.derivatives import held
+from jtf.ops.portable import take
 
 Align = Literal["LEFT_RIGHT", "RIGHT_LEFT", "LEFT_LEFT", "RIGHT_RIGHT"]
 _MAIN = np.array(0, np.int32)
@@ -116,7 +117,7 @@ def matrix_diag(
         packed.shape[-len(band.packed_shape) :] == band.packed_shape,
         f"shape {list(packed.shape)} is not diagonals {lower} to {upper} of a {rows}x{cols} matrix",
     )
-    return band.unpacked(packed, stop_gradient(padding))
+    return band.unpacked(packed, held(padding))
 
 
 def matrix_diag_part(
@@ -131,7 +132,7 @@ def matrix_diag_part(
     step = xp.arange(band.width) - band.indent(diagonal)
     place = (step - xp.minimum(diagonal, 0)) * band.cols + step + xp.maximum(diagonal, 0)
     values = take(x.reshape(*x.shape[:-2], band.rows * band.cols), place, x.ndim - 2)
-    return xp.where((step >= 0) & (step < band.length(diagonal)), values, stop_gradient(padding))
+    return xp.where((step >= 0) & (step < band.length(diagonal)), values, held(padding))
 
 
 def matrix_set_diag(
@@ -169,26 +170,22 @@ def _packed(grad: Operand, layout: dict[str, Any]) -> Operand:
     return raw.MatrixDiagPartV3(grad, padding_value=np.zeros((), grad.dtype.numpy), **layout)
 
 
-def _only(applied: Applied, *leading: Operand) -> Gradients:
-    return [*leading, *[None] * (len(applied.inputs) - len(leading))]
-
-
 @gradient("MatrixDiag", "MatrixDiagV2", "MatrixDiagV3")
 def matrix_diag_gradient(applied: Applied, grad: Operand) -> Gradients:
-    return _only(applied, _packed(grad, _layout(applied, 1)))
+    return for_first(applied, _packed(grad, _layout(applied, 1)))
 
 
 @gradient("MatrixDiagPart", "MatrixDiagPartV2", "MatrixDiagPartV3")
 def matrix_diag_part_gradient(applied: Applied, grad: Operand) -> Gradients:
     blank = raw.ZerosLike(applied.inputs[0])
-    return _only(applied, raw.MatrixSetDiagV3(blank, grad, **_layout(applied, 1)))
+    return for_first(applied, raw.MatrixSetDiagV3(blank, grad, **_layout(applied, 1)))
 
 
 @gradient("MatrixSetDiag", "MatrixSetDiagV2", "MatrixSetDiagV3")
 def matrix_set_diag_gradient(applied: Applied, grad: Operand) -> Gradients:
     layout = _layout(applied, 2)
     packed = _packed(grad, layout)
-    return _only(applied, raw.MatrixSetDiagV3(grad, raw.ZerosLike(packed), **layout), packed)
+    return for_first(applied, raw.MatrixSetDiagV3(grad, raw.ZerosLike(packed), **layout), packed)
 
 
 @op("MatrixBandPart(input: T, num_lower: known Tindex, num_upper: known Tindex) -> band: T",

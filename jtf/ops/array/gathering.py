@@ -4,9 +4,8 @@ import math
 
 import numpy as np
 
-from jtf.ops.array.steps import cast, ints, joined, rank_of, require_scalar, take
-from jtf.ops.backprop import shape_of
-from jtf.ops.common import canonical_axis, check_indices, zeros
+from jtf.ops.backprop import cast, ints, joined, rank_of, shape_of
+from jtf.ops.common import canonical_axis, check_indices, require_scalar, zeros
 from jtf.ops.declare import (
     ANY,
     INDEX,
@@ -24,6 +23,7 @@ from jtf.ops.declare import (
     types,
     xp,
 )
+from jtf.ops.portable import take
 
 SHORT_INDEX = INDEX | types(dt.int16)
 

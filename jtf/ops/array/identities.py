@@ -22,6 +22,7 @@ from jtf.ops.declare import (
     require,
     xp,
 )
+from jtf.ops.derivatives import held
 
 
 @op("Snapshot(input: T) -> output: T", runs=STRUCTURAL, T=ANY)
@@ -40,7 +41,7 @@ def unchanged_gradient(applied: Applied, grad: Operand) -> Gradients:
 
 @op("StopGradient(input: T) -> output: T", runs=STRUCTURAL, T=ANY)
 def stop_gradient(x: Array) -> Array:
-    return lax.stop_gradient(x) if context().tracing and isinstance(x, jax.Array) else x
+    return held(x)
 
 
 def _prevented(message: str) -> LookupError:

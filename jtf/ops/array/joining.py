@@ -5,9 +5,8 @@ from itertools import accumulate, pairwise
 import numpy as np
 from jax import lax
 
-from jtf.ops.array.steps import INDEX32, cast, cut, int_vector
-from jtf.ops.backprop import shape_of
-from jtf.ops.common import canonical_axis
+from jtf.ops.backprop import cast, shape_of
+from jtf.ops.common import INDEX32, canonical_axis, int_vector
 from jtf.ops.declare import (
     ANY,
     INDEX,
@@ -29,6 +28,7 @@ from jtf.ops.declare import (
     types,
     xp,
 )
+from jtf.ops.portable import cut
 
 
 @op("ConcatV2(values: N*T, axis: static Tidx) -> output: T", runs=STRUCTURAL, T=ANY, Tidx=INDEX32)

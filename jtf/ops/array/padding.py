@@ -5,9 +5,8 @@ from typing import Any, Literal
 import numpy as np
 from jax import lax
 
-from jtf.ops.array.steps import INDEX32, cast, cut, flipped, require_scalar
-from jtf.ops.backprop import shape_of
-from jtf.ops.common import zeros
+from jtf.ops.backprop import cast, shape_of
+from jtf.ops.common import INDEX32, require_scalar, zeros
 from jtf.ops.declare import (
     ANY,
     STRUCTURAL,
@@ -23,6 +22,7 @@ from jtf.ops.declare import (
     require,
     xp,
 )
+from jtf.ops.portable import cut, flipped
 
 Mirror = Literal["REFLECT", "SYMMETRIC"]
 

@@ -6,8 +6,8 @@ import numpy as np
 from jax import lax
 
 from jtf.ops.array.scattering import scatter_rows
-from jtf.ops.array.steps import INDEX32, cut, flipped, int_vector, take
-from jtf.ops.common import canonical_axis, check_indices, require_rank
+from jtf.ops.backprop import attrs_of
+from jtf.ops.common import INDEX32, canonical_axis, check_indices, int_vector, require_rank
 from jtf.ops.declare import (
     ANY,
     BOOL,
@@ -32,6 +32,7 @@ from jtf.ops.declare import (
     require,
     xp,
 )
+from jtf.ops.portable import cut, flipped, take
 
 _REVERSIBLE = REAL | COMPLEX | BOOL | STRING
 
@@ -78,7 +79,7 @@ def reverse_gradient(applied: Applied, grad: Operand) -> Gradients:
 
 @gradient("ReverseSequence")
 def reverse_sequence_gradient(applied: Applied, grad: Operand) -> Gradients:
-    axes = {name: applied.attrs[name] for name in ("seq_dim", "batch_dim")}
+    axes = attrs_of(applied, "seq_dim", "batch_dim")
     return raw.ReverseSequence(grad, applied.inputs[1], **axes), None
 
 

@@ -6,8 +6,7 @@ from typing import Literal
 import numpy as np
 
 from jtf.ops.array.gathering import SHORT_INDEX, ignores_bad_indices, row_numbers
-from jtf.ops.array.steps import cast
-from jtf.ops.backprop import shape_of
+from jtf.ops.backprop import cast, shape_of
 from jtf.ops.common import require_rank, shape_from, zeros
 from jtf.ops.declare import (
     ANY,

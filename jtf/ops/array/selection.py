@@ -5,9 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from jtf.ops.array.steps import INDEX32, ints, take
-from jtf.ops.backprop import shape_of
-from jtf.ops.common import canonical_axis, check_indices, require_rank, zeros
+from jtf.ops.backprop import ints, shape_of
+from jtf.ops.common import INDEX32, canonical_axis, check_indices, require_rank, zeros
 from jtf.ops.declare import (
     ANY,
     BOOL,
@@ -30,8 +29,9 @@ from jtf.ops.declare import (
     require,
     xp,
 )
+from jtf.ops.facts import VECTOR
+from jtf.ops.portable import take
 
-_VECTOR = TensorShape([None])
 _NO_AXIS = ints()
 
 
@@ -101,11 +101,11 @@ def unique_along(
 
 def _unique_shapes(x: Any, axis: Any = None) -> tuple[TensorShape, ...]:
     if axis is None or axis.shape == [0]:
-        return _VECTOR, x.shape.with_rank(1), _VECTOR
+        return VECTOR, x.shape.with_rank(1), VECTOR
     if axis.value is None or x.shape.rank is None:
-        return (TensorShape([None] * x.shape.rank) if x.shape else UNKNOWN_SHAPE), _VECTOR, _VECTOR
+        return (TensorShape([None] * x.shape.rank) if x.shape else UNKNOWN_SHAPE), VECTOR, VECTOR
     along = canonical_axis(axis.value, x.shape.rank)
-    return x.shape[:along] + _VECTOR + x.shape[along + 1 :], x.shape[along : along + 1], _VECTOR
+    return x.shape[:along] + VECTOR + x.shape[along + 1 :], x.shape[along : along + 1], VECTOR
 
 
 for _name, _outputs, _shapes in [
@@ -120,7 +120,7 @@ for _name, _outputs, _shapes in [
 
 
 @op("ListDiff(x: T, y: T) -> out: T, idx: out_idx", runs=HOST, T=ANY, out_idx=INDEX32,
-    infer_shapes=lambda x, y: (_VECTOR, _VECTOR))  # fmt: skip
+    infer_shapes=lambda x, y: (VECTOR, VECTOR))  # fmt: skip
 def list_diff(x: np.ndarray, y: np.ndarray, *, out_idx: DType) -> tuple[np.ndarray, np.ndarray]:
     require_rank(x, 1, "x")
     require_rank(y, 1, "y")
@@ -136,7 +136,7 @@ no_gradient("Where", "ListDiff")
 
 def _partition_shapes(data: Any, partitions: Any, *, num_partitions: int) -> list[TensorShape]:
     rank = partitions.shape.rank
-    return [UNKNOWN_SHAPE if rank is None else _VECTOR + data.shape[rank:]] * num_partitions
+    return [UNKNOWN_SHAPE if rank is None else VECTOR + data.shape[rank:]] * num_partitions
 
 
 def _rows(data: Array, indices: Array) -> Array:

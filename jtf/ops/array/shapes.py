@@ -5,9 +5,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from jtf.ops.array.steps import INDEX32, int_vector
 from jtf.ops.backprop import shape_of
-from jtf.ops.common import canonical_axis, require_rank, shape_from
+from jtf.ops.common import INDEX32, canonical_axis, int_vector, require_rank, shape_from
 from jtf.ops.declare import (
     ANY,
     STRUCTURAL,

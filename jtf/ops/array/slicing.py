@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 
-from jtf.ops.array.steps import cast
 from jtf.ops.array.windows import (
     Masks,
     box_subscript,
@@ -12,7 +11,7 @@ from jtf.ops.array.windows import (
     strided_subscript,
     strided_window,
 )
-from jtf.ops.backprop import shape_of, unbroadcast
+from jtf.ops.backprop import cast, shape_of, unbroadcast
 from jtf.ops.common import shape_from
 from jtf.ops.declare import (
     ANY,

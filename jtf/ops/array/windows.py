@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from jax import lax
 
-from jtf.ops.array.steps import flipped
 from jtf.ops.common import zeros
 from jtf.ops.declare import Array, check, context, is_known, require, value_of, xp
+from jtf.ops.portable import flipped
 
 
 class Masks(NamedTuple):

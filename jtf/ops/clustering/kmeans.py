@@ -23,8 +23,8 @@ def _half_squares(points: Array) -> Array:
 
 
 def _samples_shape(points: Any, count: Any, *_: Any) -> TensorShape:
-    is_known = count.value is not None and count.value.ndim == 0 and count.value > 0
-    return TensorShape([count.value if is_known else None, points.shape[-1]])
+    is_valid = count.value is not None and count.value.ndim == 0 and count.value > 0
+    return TensorShape([count.value if is_valid else None, points.shape[-1]])
 
 
 def _draw(random: SimplePhilox, totals: np.ndarray, chosen: list[int]) -> int:

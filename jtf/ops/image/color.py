@@ -21,8 +21,8 @@ from jtf.ops.declare import (
     require,
     xp,
 )
+from jtf.ops.derivatives import held
 from jtf.ops.image.common import HALF_OR_SINGLE
-from jtf.ops.quantization.exact import held
 
 _SPATIAL = (-3, -2)
 

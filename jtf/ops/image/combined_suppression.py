@@ -7,10 +7,10 @@ import numpy as np
 
 from jtf.ops.common import require_rank
 from jtf.ops.declare import PORTABLE, Array, context, op, require, xp
-from jtf.ops.image.common import loop, put
+from jtf.ops.derivatives import held
 from jtf.ops.image.overlap import extents, intersection_over_union
 from jtf.ops.image.suppression import check_iou_threshold
-from jtf.ops.quantization.exact import held
+from jtf.ops.portable import loop, scatter
 
 _GONE = np.float32(-np.inf)
 _UNFILLED_SCORE = np.float32(-1)
@@ -40,12 +40,12 @@ def _detect(
         found = xp.concatenate([boxes[best, group], xp.stack([row[best], kind.astype(np.float32)])])
         count = state.kept_of_class[kind] + 1
         overlap = intersection_over_union(places[:, group], places[:, group, best])
-        row = put(xp.where((overlap > iou) | (count >= per_class), _GONE, row), best, _GONE)
+        row = scatter(xp.where((overlap > iou) | (count >= per_class), _GONE, row), best, _GONE)
         return _Progress(
-            put(state.scores, kind, row),
-            put(state.best_of_class, kind, xp.max(row)),
-            put(state.kept_of_class, kind, count),
-            put(state.detections, xp.minimum(state.found, size), found),
+            scatter(state.scores, kind, row),
+            scatter(state.best_of_class, kind, xp.max(row)),
+            scatter(state.kept_of_class, kind, count),
+            scatter(state.detections, xp.minimum(state.found, size), found),
             state.found + 1,
         )
 

@@ -1,15 +1,11 @@
 """Checks, shapes and small steps that the image ops share."""
 
-from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
-import jax
 import numpy as np
 
 from jtf.ops.common import require_rank
-from jtf.ops.declare import FLOAT, SIGNED, Array, TensorShape, context, dt, require, types, xp
-
-State = TypeVar("State")
+from jtf.ops.declare import FLOAT, SIGNED, Array, TensorShape, context, dt, require, types
 
 PIXEL = FLOAT | SIGNED | types(dt.uint8, dt.uint16)
 HALF_OR_SINGLE = types(dt.float16, dt.float32).default(dt.float32)
@@ -44,19 +40,3 @@ def pixels_at(images: Array, batch: Array, rows: Array, columns: Array) -> Array
     count, height, width, depth = images.shape
     flat = (batch.astype(np.intp) * height + rows) * width + columns
     return images.reshape(count * height * width, depth).take(flat, axis=0, mode="clip")
-
-
-def loop(goes_on: Callable[[State], Array], step: Callable[[State], State], state: State) -> State:
-    if context().tracing:
-        return jax.lax.while_loop(goes_on, step, state)
-    while goes_on(state):
-        state = step(state)
-    return state
-
-
-def put(own: Array, index: Any, value: Array) -> Array:
-    """Sets part of an array that the kernel made itself, in place."""
-    if context().tracing:
-        return xp.asarray(own).at[index].set(value)
-    own[index] = value
-    return own

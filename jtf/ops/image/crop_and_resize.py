@@ -16,7 +16,6 @@ from jtf.ops.declare import (
     Operand,
     TensorShape,
     check,
-    context,
     dt,
     gradient,
     op,
@@ -25,8 +24,10 @@ from jtf.ops.declare import (
     types,
     xp,
 )
+from jtf.ops.derivatives import differentiated_as, held
+from jtf.ops.exact import quotient, round_half_away, rounded
 from jtf.ops.image.common import PIXEL, height_and_width, pixels_at, require_images, shape_with_size
-from jtf.ops.quantization.exact import differentiated_as, held, quotient, round_half_away, rounded
+from jtf.ops.portable import scatter
 
 Method = Literal["bilinear", "nearest"]
 
@@ -188,10 +189,7 @@ def crop_and_resize_image_backprop(
     for row, row_weight in rows.taps(method):
         for column, column_weight in columns.taps(method):
             share = (column_weight * (row_weight * grads)).astype(total.dtype)
-            if context().tracing:
-                total = total.at[batch, row, column].add(share, mode="drop")
-            else:
-                np.add.at(total, (batch, row, column), share)
+            total = scatter(total, (batch, row, column), share, "add")
     return total.astype(T.numpy)
 
 

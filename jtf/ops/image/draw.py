@@ -3,9 +3,10 @@
 import numpy as np
 
 from jtf.ops.common import require_rank
-from jtf.ops.declare import PORTABLE, Array, context, no_gradient, op, require, xp
+from jtf.ops.declare import PORTABLE, Array, no_gradient, op, require, xp
+from jtf.ops.derivatives import held
 from jtf.ops.image.common import HALF_OR_SINGLE
-from jtf.ops.quantization.exact import held
+from jtf.ops.portable import scatter
 
 # Yellow, blue, red, lime, purple, olive, maroon, navy, aqua and fuchsia, in halves.
 _PALETTE = ["2202", "0022", "2002", "0202", "1012", "1102", "1002", "0012", "0222", "2022"]
@@ -30,10 +31,7 @@ def _topmost_box(boxes: Array, height: int, width: int) -> Array:
         in_box = (row >= top) & (row <= bottom) & (column >= left) & (column <= right)
         place = batch, xp.clip(row, 0, height - 1), xp.clip(column, 0, width - 1)
         drawn = xp.where(in_box & (place[1] == row) & (place[2] == column), number, -1)
-        if context().tracing:
-            topmost = topmost.at[place].max(drawn)
-        else:
-            np.maximum.at(topmost, place, drawn)
+        topmost = scatter(topmost, place, drawn, "max")
     return topmost
 
 

@@ -1,21 +1,18 @@
 """The ops that encode image files."""
 
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 
 from jtf.ops.common import require_rank
-from jtf.ops.declare import HOST, TensorShape, dt, op, require, types
+from jtf.ops.declare import HOST, dt, op, require, types
+from jtf.ops.facts import scalar_shape
 from jtf.ops.image.codecs import jpeg, png
 
 _CHANNELS_OF_FORMAT = {"": (1, 3), "grayscale": (1,), "rgb": (3,)}
 
 
-def _one_file(*facts: Any) -> TensorShape:
-    return TensorShape([])
-
-
-@op("EncodeJpeg(image: uint8) -> contents: string", runs=HOST, infer_shapes=_one_file)
+@op("EncodeJpeg(image: uint8) -> contents: string", runs=HOST, infer_shapes=scalar_shape)
 def encode_jpeg(
     image: np.ndarray,
     *,
@@ -51,7 +48,7 @@ def encode_jpeg(
 @op(
     "EncodeJpegVariableQuality(images: uint8, quality: int32) -> contents: string",
     runs=HOST,
-    infer_shapes=_one_file,
+    infer_shapes=scalar_shape,
 )
 def encode_jpeg_variable_quality(image: np.ndarray, quality: np.ndarray) -> np.ndarray:
     require_rank(quality, 0, "quality")

@@ -6,8 +6,9 @@ import numpy as np
 
 from jtf.ops.common import require_rank
 from jtf.ops.declare import PORTABLE, Array, no_gradient, op, require, xp
+from jtf.ops.derivatives import held
+from jtf.ops.exact import rounded
 from jtf.ops.image.common import height_and_width, pixels_at, require_images, resized_shape
-from jtf.ops.quantization.exact import held, rounded
 
 _SIGNATURE = "(input: float32, size: static int32, offsets: float32) -> glimpse: float32"
 _TRAITS: dict[str, Any] = {"runs": PORTABLE, "infer_shapes": resized_shape}

@@ -3,7 +3,7 @@
 import numpy as np
 
 from jtf.ops.declare import Array, xp
-from jtf.ops.quantization.exact import rounded
+from jtf.ops.exact import rounded
 
 
 def extents(boxes: Array) -> Array:

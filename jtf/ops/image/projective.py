@@ -1,6 +1,5 @@
 """ImageProjectiveTransform: each output pixel is read from where a 3x3 matrix sends it."""
 
-import contextvars
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -8,7 +7,7 @@ from typing import Any
 import jax
 import numpy as np
 
-from jtf.ops.backprop import shape_of
+from jtf.ops.backprop import attrs_of, for_first, shape_of
 from jtf.ops.common import require_rank
 from jtf.ops.declare import (
     FLOAT,
@@ -28,8 +27,9 @@ from jtf.ops.declare import (
     types,
     xp,
 )
+from jtf.ops.derivatives import in_jax
+from jtf.ops.exact import quotient, round_half_away, rounded
 from jtf.ops.image.common import height_and_width, pixels_at, resized_shape
-from jtf.ops.quantization.exact import quotient, round_half_away, rounded
 
 _INPUTS = "images: dtype, transforms: float32, output_shape: static int32"
 _f32 = np.float32
@@ -103,11 +103,6 @@ def _inverses(transforms: Array) -> Array:
     return quotient(inverses[:, :8], inverses[:, 8:])
 
 
-def _in_this_context(rule: Callable[..., Any]) -> Callable[..., Any]:
-    saved = contextvars.copy_context()
-    return lambda *args: saved.copy().run(rule, *args)
-
-
 def _warp_with_gradient(size: tuple[int, int], source: tuple[int, int], *modes: str) -> Any:
     """TensorFlow's gradient is the opposite warp, which only approximates the transpose."""
     forward, backward = (partial(_warp, shape, modes[0], modes[1]) for shape in (size, source))
@@ -118,9 +113,8 @@ def _warp_with_gradient(size: tuple[int, int], source: tuple[int, int], *modes: 
     def pull(transforms: Array, grad: Array) -> tuple[Array, None, None]:
         return backward(grad, _inverses(transforms), np.zeros((), grad.dtype)), None, None
 
-    # JAX calls the rules after this kernel has returned, and they need `xp` as it is now.
     warp = jax.custom_vjp(forward)
-    warp.defvjp(_in_this_context(push), _in_this_context(pull))
+    warp.defvjp(in_jax(push), in_jax(pull))
     return warp
 
 
@@ -171,7 +165,7 @@ def projective_transform_gradient(applied: Applied, grad: Operand) -> Gradients:
     images, transforms = applied.inputs[:2]
     matrices = raw.Reshape(raw.PadV2(transforms, [[0, 0], [0, 1]], _f32(1)), [-1, 3, 3])
     inverses = raw.Reshape(raw.MatrixInverse(matrices), [-1, 9])
-    modes = {name: applied.attrs[name] for name in ("interpolation", "fill_mode")}
+    modes = attrs_of(applied, "interpolation", "fill_mode")
     size = shape_of(images)[1:3]
     back = raw.ImageProjectiveTransformV2(grad, inverses[:, :8] / inverses[:, 8:], size, **modes)
-    return [back, *[None] * (len(applied.inputs) - 1)]
+    return for_first(applied, back)

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from jtf.ops.backprop import shape_of
+from jtf.ops.backprop import attrs_of, shape_of
 from jtf.ops.common import require_rank, widened
 from jtf.ops.declare import (
     FLOAT,
@@ -208,7 +208,7 @@ def resize_gradient(applied: Applied, grad: Operand) -> Gradients:
         return [None, None]
     if applied.op == "ResizeNearestNeighbor":
         original = shape_of(original)[1:3]
-    grid = {name: applied.attrs[name] for name in ("align_corners", "half_pixel_centers")}
+    grid = attrs_of(applied, "align_corners", "half_pixel_centers")
     return [getattr(raw, f"{applied.op}Grad")(grad, original, **grid), None]
 
 

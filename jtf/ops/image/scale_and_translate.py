@@ -5,6 +5,7 @@ from functools import partial
 
 import numpy as np
 
+from jtf.ops.backprop import attrs_of
 from jtf.ops.declare import (
     PORTABLE,
     Applied,
@@ -131,5 +132,5 @@ def scale_and_translate_backprop(
 @gradient("ScaleAndTranslate")
 def scale_and_translate_gradient(applied: Applied, grad: Operand) -> Gradients:
     images, _, scale, translation = applied.inputs
-    attrs = {name: applied.attrs[name] for name in ("kernel_type", "antialias")}
+    attrs = attrs_of(applied, "kernel_type", "antialias")
     return [raw.ScaleAndTranslateGrad(grad, images, scale, translation, **attrs), None, None, None]

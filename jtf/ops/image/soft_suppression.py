@@ -6,9 +6,10 @@ import jax
 import numpy as np
 
 from jtf.ops.declare import Array, context, xp
-from jtf.ops.image.common import loop, put
+from jtf.ops.derivatives import held
+from jtf.ops.exact import rounded
 from jtf.ops.image.overlap import extents, intersection_over_union
-from jtf.ops.quantization.exact import held, rounded
+from jtf.ops.portable import loop, scatter
 
 _SHORTLISTED_PER_OUTPUT = 16
 _TABULATED_PER_OUTPUT, _MOST_TABULATED = 8, 1024
@@ -60,9 +61,9 @@ def _select(
         left = state.scores * factors
         stays = (left > floor) & (is_soft | ~(overlap > iou))
         return _Progress(
-            put(xp.where(stays, left, gone), best, gone),
-            put(state.kept, state.found, best.astype(np.int32)),
-            put(state.kept_scores, state.found, state.scores[best]),
+            scatter(xp.where(stays, left, gone), best, gone),
+            scatter(state.kept, state.found, best.astype(np.int32)),
+            scatter(state.kept_scores, state.found, state.scores[best]),
             state.found + 1,
         )
 

@@ -8,7 +8,8 @@ from jtf.core.graph import Attrs
 from jtf.core.resources import FileAccess, ResourceStore
 from jtf.formats.files import file_errors, opened, refuse_lfs_pointer
 from jtf.ops.declare import HOST, Array, Effect, no_gradient, op, require
-from jtf.ops.strings.common import VECTOR, items, scalar, scalar_shape, strings
+from jtf.ops.facts import VECTOR, scalar_shape
+from jtf.ops.strings.common import items, scalar, strings
 
 
 def file_access(store: ResourceStore, node_name: str, attrs: Attrs) -> FileAccess:

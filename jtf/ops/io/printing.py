@@ -10,6 +10,7 @@ import numpy as np
 
 from jtf.core.resources import FileAccess, Resource
 from jtf.formats.files import file_errors
+from jtf.ops.backprop import for_first
 from jtf.ops.declare import (
     ANY,
     HOST,
@@ -24,8 +25,9 @@ from jtf.ops.declare import (
     op,
     require,
 )
+from jtf.ops.facts import same_shape, scalar_shape
 from jtf.ops.io.files import file_access, local_path
-from jtf.ops.strings.common import same_shape, scalar, scalar_shape
+from jtf.ops.strings.common import scalar
 from jtf.ops.strings.formatting import prefix_summary
 
 _LOG_LEVELS = {
@@ -66,7 +68,7 @@ def print_and_forward(
 
 @gradient("Print")
 def print_gradient(applied: Applied, grad: Operand) -> Gradients:
-    return [grad, *[None] * (len(applied.inputs) - 1)]
+    return for_first(applied, grad)
 
 
 @op("PrintV2(input: string)", runs=HOST, effects=Effect.IO, owns=file_access)

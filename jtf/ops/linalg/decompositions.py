@@ -22,6 +22,7 @@ from jtf.ops.declare import (
     require,
     types,
 )
+from jtf.ops.derivatives import with_tangents
 from jtf.ops.linalg.matrices import (
     MATRIX,
     WIDE,
@@ -36,7 +37,6 @@ from jtf.ops.linalg.matrices import (
     solve_triangular,
 )
 from jtf.ops.math.products import adjoint
-from jtf.ops.math.rows import with_tangents
 
 _REAL = WIDE_REAL | types(dt.float16)
 

@@ -5,8 +5,8 @@ import numpy as np
 from jax import lax
 
 from jtf.ops.declare import COMPLEX, Array, op
+from jtf.ops.derivatives import Body, with_tangents
 from jtf.ops.linalg.matrices import MATRIX, identity_like, on_matrices, require_square
-from jtf.ops.math.rows import Body, with_tangents
 
 _NEAR_IDENTITY = 0.25
 _MOST_ROOTS = 64

@@ -2,14 +2,10 @@
 
 import numpy as np
 
-from jtf.ops.backprop import shape_of
+from jtf.ops.backprop import for_first, shape_of
 from jtf.ops.declare import Applied, Gradients, Operand, dt, gradient, no_gradient, raw
 
 _ANY_SHAPE = np.array(-1, np.int32)
-
-
-def _only(applied: Applied, grads: dict[int, Operand]) -> Gradients:
-    return [grads.get(index) for index in range(len(applied.inputs))]
 
 
 def _blank(items: Operand, applied: Applied) -> Operand:
@@ -71,7 +67,7 @@ def gather_gradient(applied: Applied, grad: Operand) -> Gradients:
     items, indices, _ = applied.inputs
     # An item that was gathered twice gets both gradients.
     rows = raw.UnsortedSegmentSum(grad, indices, raw.TensorListLength(items))
-    return _only(applied, {0: raw.TensorListFromTensor(rows, _ANY_SHAPE)})
+    return for_first(applied, raw.TensorListFromTensor(rows, _ANY_SHAPE))
 
 
 def _rows_at(grad: Operand, indices: Operand, like: Operand) -> Operand:
@@ -81,7 +77,7 @@ def _rows_at(grad: Operand, indices: Operand, like: Operand) -> Operand:
 @gradient("TensorListScatter", "TensorListScatterV2")
 def scatter_gradient(applied: Applied, grad: Operand) -> Gradients:
     tensor, indices, *_ = applied.inputs
-    return _only(applied, {0: _rows_at(grad, indices, tensor)})
+    return for_first(applied, _rows_at(grad, indices, tensor))
 
 
 @gradient("TensorListScatterIntoExistingList")
@@ -94,7 +90,7 @@ def scatter_into_gradient(applied: Applied, grad: Operand) -> Gradients:
 
 @gradient("TensorListConcat", "TensorListConcatV2")
 def concat_gradient(applied: Applied, grad: Operand, _: Operand) -> Gradients:
-    return _only(applied, {0: raw.TensorListSplit(grad, _ANY_SHAPE, applied.outputs[1])})
+    return for_first(applied, raw.TensorListSplit(grad, _ANY_SHAPE, applied.outputs[1]))
 
 
 @gradient("TensorListSplit")

@@ -22,10 +22,11 @@ from jtf.ops.declare import (
     op,
     require,
 )
+from jtf.ops.facts import Fact, scalar_shape
 from jtf.ops.io.files import file_access, read_bytes
 from jtf.ops.lookup.dense import DenseTable
 from jtf.ops.lookup.tables import StaticTable, Table
-from jtf.ops.strings.common import Fact, scalar, scalar_shape, strings
+from jtf.ops.strings.common import scalar, strings
 from jtf.ops.strings.numbers import parse_numbers
 
 F = TypeVar("F", bound=Callable[..., Any])

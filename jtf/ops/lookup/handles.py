@@ -22,9 +22,9 @@ from jtf.ops.declare import (
     require,
     types,
 )
+from jtf.ops.facts import SCALAR, scalar_shape
 from jtf.ops.lookup.dense import DenseTable
 from jtf.ops.lookup.tables import StaticTable, Table
-from jtf.ops.strings.common import SCALAR, scalar_shape
 
 _VALUES = INDEX | STRING | BOOL | types(dt.float32, dt.float64)
 _TRAITS: dict[str, Any] = {

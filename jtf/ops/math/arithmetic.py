@@ -6,7 +6,7 @@ import operator
 import numpy as np
 from jax import lax
 
-from jtf.ops.backprop import conj
+from jtf.ops.backprop import conj, where_else_zero
 from jtf.ops.declare import (
     COMPLEX,
     FLOAT,
@@ -34,7 +34,8 @@ from jtf.ops.declare import (
     types,
     xp,
 )
-from jtf.ops.math.rows import INEXACT, Body, binary, broadcast_gradient, portable, with_tangents
+from jtf.ops.derivatives import Body, with_tangents
+from jtf.ops.math.rows import INEXACT, binary, broadcast_gradient, portable
 
 _LARGEST_UNROLLED_POWER = 8
 
@@ -50,10 +51,6 @@ def _squared_difference(x: Array, y: Array) -> Array:
 
 def _passed_on(grad: Operand, *_: Operand) -> Operand:
     return grad
-
-
-def where_else_zero(condition: Operand, value: Operand) -> Operand:
-    return raw.SelectV2(condition, value, np.zeros((), value.dtype.numpy))
 
 
 binary("Add", _add_or_concatenate, INEXACT | SIGNED | STRING | types(dt.uint8), *[_passed_on] * 2)

@@ -9,8 +9,9 @@ import numpy as np
 from jax import lax
 
 from jtf.ops.declare import FLOAT, XLA, Array, Operand, raw
+from jtf.ops.derivatives import Body
 from jtf.ops.math.fitting import by_size, fitted, in_float64
-from jtf.ops.math.rows import Body, Partial, unary
+from jtf.ops.math.rows import Partial, unary
 
 _WAVES_FROM, _DECAY_FROM = 8.0, 2.0
 

@@ -6,7 +6,7 @@ from typing import Literal
 import jax
 import numpy as np
 
-from jtf.ops.common import require_rank
+from jtf.ops.common import INDEX32, require_rank, size_from
 from jtf.ops.declare import (
     ANY,
     INDEX,
@@ -24,11 +24,10 @@ from jtf.ops.declare import (
     xp,
 )
 from jtf.ops.math.division import exact_divide
-from jtf.ops.math.grouping import combine_rows, count_ids, size_from
+from jtf.ops.math.grouping import combine_rows, count_ids
 
 _Side = Literal["left", "right"]
 _COUNTABLE = INDEX | types(dt.float32, dt.float64)
-_POSITION = INDEX.default(dt.int32)
 _MOST_EDGES_TO_COMPARE = 32
 
 
@@ -72,7 +71,7 @@ def dense_bincount(
 
 
 @op("HistogramFixedWidth(values: T, value_range: T, nbins: static int32) -> out: dtype",
-    runs=PORTABLE, T=_COUNTABLE, dtype=_POSITION)  # fmt: skip
+    runs=PORTABLE, T=_COUNTABLE, dtype=INDEX32)  # fmt: skip
 def histogram(values: Array, value_range: Array, nbins: np.ndarray, *, dtype: DType) -> Array:
     """Values outside the range count in the first or last bin."""
     require(value_range.shape == (2,), "value_range must be a vector of 2 elements")
@@ -108,9 +107,9 @@ def bucketize(x: Array, *, boundaries: Sequence[float]) -> Array:
 
 
 @op("LowerBound(sorted_inputs: T, values: T) -> output: out_type", runs=PORTABLE, T=ANY,
-    out_type=_POSITION, kernel_types={"T": REAL}, fixed={"side": "left"})  # fmt: skip
+    out_type=INDEX32, kernel_types={"T": REAL}, fixed={"side": "left"})  # fmt: skip
 @op("UpperBound(sorted_inputs: T, values: T) -> output: out_type", runs=PORTABLE, T=ANY,
-    out_type=_POSITION, kernel_types={"T": REAL}, fixed={"side": "right"})  # fmt: skip
+    out_type=INDEX32, kernel_types={"T": REAL}, fixed={"side": "right"})  # fmt: skip
 def search_rows(edges: Array, values: Array, *, out_type: DType, side: _Side) -> Array:
     require_rank(edges, 2, "sorted_inputs")
     require_rank(values, 2, "values")

@@ -28,7 +28,8 @@ from jtf.ops.declare import (
     types,
     xp,
 )
-from jtf.ops.math.rows import portable, with_tangents
+from jtf.ops.derivatives import with_tangents
+from jtf.ops.math.rows import portable
 
 _OPAQUE = QUANTIZED | HANDLE
 _WHOLE = COMPLEX.default(dt.complex64)

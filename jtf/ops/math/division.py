@@ -15,7 +15,9 @@ from jtf.ops.declare import (
     raw,
     xp,
 )
-from jtf.ops.math.rows import INEXACT, Body, binary, with_tangents
+from jtf.ops.derivatives import Body, with_tangents
+from jtf.ops.exact import quotient
+from jtf.ops.math.rows import INEXACT, binary
 
 _KNOWN_DIVISOR = "x: T, y: known T"
 
@@ -28,23 +30,18 @@ def truncating_divide(x: Array, y: Array) -> Array:
 
 
 def _dividing(integers: Body, others: Body) -> Body:
-    def divide(x: Array, y: Array) -> Array:
+    def checked(x: Array, y: Array) -> Array:
         if x.dtype.kind not in "iu":
             return others(x, y)
         if x.size and not (is_known(y) and y.all()):
             check(y != 0, "Integer division by zero", remedy="mask or replace zero divisors")
         return integers(x, y)
 
-    return divide
-
-
-def _true_quotient(x: Array, y: Array) -> Array:
-    # XLA multiplies by the reciprocal of a constant or broadcast divisor, so that 41 / 41 is not 1.
-    return x / xp.where(x != x, x, y)
+    return checked
 
 
 _traced_quotient = with_tangents(
-    _true_quotient, lambda t, x, y, z: t / y, lambda t, x, y, z: t * (-z / y)
+    quotient, lambda t, x, y, z: t / y, lambda t, x, y, z: t * (-z / y)
 )
 
 
@@ -61,12 +58,13 @@ def _floor_mod(x: Array, y: Array) -> Array:
     return xp.mod(x, y)
 
 
+divide = _dividing(truncating_divide, exact_divide)
 _QUOTIENT_PARTIALS = (lambda grad, x, y, z: grad / y, lambda grad, x, y, z: grad * (-x / y / y))
 
 binary("RealDiv", exact_divide, REAL | COMPLEX, *_QUOTIENT_PARTIALS, kernel_types={"T": INEXACT})
 binary(
     "Div",
-    _dividing(truncating_divide, exact_divide),
+    divide,
     REAL | COMPLEX,
     *_QUOTIENT_PARTIALS,
     inputs=_KNOWN_DIVISOR,

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.polynomial import chebyshev
 
 from jtf.ops.declare import Array
-from jtf.ops.math.rows import Body
+from jtf.ops.derivatives import Body
 
 _PIECES, _DEGREE = 32, 11
 

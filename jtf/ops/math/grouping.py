@@ -77,10 +77,3 @@ def count_ids(ids: Array, count: int, dtype: np.dtype) -> Array:
     if not context().tracing and are_within(ids, count):
         return np.bincount(ids, minlength=count).astype(dtype)
     return combine_rows("add", xp.ones(ids.shape, np.int64), ids, count, 0).astype(dtype)
-
-
-def size_from(size: np.ndarray, name: str) -> int:
-    """A static scalar that gives the length of an output."""
-    if size.ndim or size < 0:
-        raise ValueError(f"{name} must be a non-negative scalar, but is {size}")
-    return int(size)

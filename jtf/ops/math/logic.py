@@ -26,7 +26,8 @@ from jtf.ops.declare import (
     types,
     xp,
 )
-from jtf.ops.math.rows import Body, binary, portable, unary
+from jtf.ops.derivatives import Body
+from jtf.ops.math.rows import binary, portable, unary
 
 
 def _comparison(on_host: Body, primitive: Body) -> Body:

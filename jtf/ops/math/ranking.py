@@ -7,8 +7,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from jtf.ops.backprop import shape_of
-from jtf.ops.common import canonical_axis, require_rank, widened
+from jtf.ops.backprop import for_first, shape_of
+from jtf.ops.common import canonical_axis, require_rank, size_from, widened
 from jtf.ops.declare import (
     FLOAT,
     HALF,
@@ -30,7 +30,6 @@ from jtf.ops.declare import (
     types,
     xp,
 )
-from jtf.ops.math.grouping import size_from
 
 _SHORT_INDEX = (INDEX | types(dt.int16)).default(dt.int32)
 _LONGEST_ROW_TO_SORT = 256
@@ -125,7 +124,7 @@ def top_k_gradient(applied: Applied, grad: Operand, _: Operand) -> Gradients:
     flat = raw.UnsortedSegmentSum(
         raw.Reshape(grad, [-1]), raw.Reshape(positions + starts, [-1]), rows * shape[-1]
     )
-    return [raw.Reshape(flat, shape), *[None] * (len(applied.inputs) - 1)]
+    return for_first(applied, raw.Reshape(flat, shape))
 
 
 @op("NthElement(input: T, n: static int32) -> values: T", runs=PORTABLE, T=REAL)

@@ -4,11 +4,10 @@ import math
 from collections.abc import Callable
 
 import jax.numpy as jnp
-import ml_dtypes
 import numpy as np
 
-from jtf.ops.backprop import conj, shape_of
-from jtf.ops.common import canonical_axis, widened
+from jtf.ops.backprop import cast, conj, rank_of, shape_of
+from jtf.ops.common import INDEX32, canonical_axis, finite_limits, widened
 from jtf.ops.declare import (
     BOOL,
     INDEX,
@@ -33,17 +32,11 @@ from jtf.ops.declare import (
     types,
     xp,
 )
+from jtf.ops.derivatives import with_tangents
 from jtf.ops.math.division import exact_divide, truncating_divide
-from jtf.ops.math.rows import portable, with_tangents
+from jtf.ops.math.rows import portable
 
 Axes = int | tuple[int, ...] | None
-_AXIS = INDEX.default(dt.int32)
-
-
-def finite_limits(dtype: np.dtype) -> tuple[Array, Array]:
-    """The lowest and highest finite values of a real dtype."""
-    info = np.iinfo(dtype) if dtype.kind in "iu" else ml_dtypes.finfo(dtype)
-    return dtype.type(info.min), dtype.type(info.max)
 
 
 def _extreme(x: Array, axis: Axes, keepdims: bool, largest: bool) -> Array:
@@ -121,7 +114,7 @@ def _declare(name: str, reduce: Callable[..., Array], allowed: Types | None) -> 
         f"{name}(input: {element}, reduction_indices: static Tidx) -> output: {element}",
         runs=PORTABLE,
         keywords={"reduction_indices": "axis"},
-        Tidx=_AXIS,
+        Tidx=INDEX32,
         **declared,
     )(reduction)
     if name in ("Max", "Min"):
@@ -147,7 +140,7 @@ def first_extreme(x: Array, axis: int, largest: bool) -> Array:
     Tidx=(INDEX | types(dt.int16)).default(dt.int32),
     output_type=(INDEX | types(dt.int16, dt.uint16)).default(dt.int64))  # fmt: skip
 @op("ArgMin(input: T, dimension: static Tidx) -> output: output_type", runs=PORTABLE,
-    fixed={"largest": False, "find": first_extreme}, T=REAL | QUANTIZED | BOOL, Tidx=_AXIS,
+    fixed={"largest": False, "find": first_extreme}, T=REAL | QUANTIZED | BOOL, Tidx=INDEX32,
     output_type=INDEX.default(dt.int64))  # fmt: skip
 def arg_extreme(
     x: Array,
@@ -184,8 +177,7 @@ def _with_kept_dims(applied: Applied, reduced: Operand) -> Operand:
 
 def _positive_axes(applied: Applied) -> Operand:
     x, axes = applied.inputs
-    rank = raw.Rank(x) if x.shape.rank is None else np.int32(x.shape.rank)
-    return raw.FloorMod(axes if axes.dtype is dt.int32 else raw.Cast(axes, DstT=dt.int32), rank)
+    return raw.FloorMod(cast(axes, dt.int32), rank_of(x))
 
 
 @gradient("Sum")

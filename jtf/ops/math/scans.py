@@ -22,7 +22,7 @@ from jtf.ops.declare import (
     require,
     xp,
 )
-from jtf.ops.math.rows import Body
+from jtf.ops.derivatives import Body
 
 
 def _running_logsumexp(x: Array, axis: int) -> Array:

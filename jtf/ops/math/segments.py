@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from jtf.ops.backprop import shape_of
-from jtf.ops.common import require_rank, widened
+from jtf.ops.backprop import for_first, shape_of, where_else_zero
+from jtf.ops.common import finite_limits, require_rank, size_from, widened
 from jtf.ops.declare import (
     HOST,
     INDEX,
@@ -28,11 +28,9 @@ from jtf.ops.declare import (
     types,
     xp,
 )
-from jtf.ops.math.arithmetic import where_else_zero
+from jtf.ops.derivatives import with_tangents
 from jtf.ops.math.division import truncating_divide
-from jtf.ops.math.grouping import Combiner, combine_rows, combine_runs, size_from
-from jtf.ops.math.reductions import finite_limits
-from jtf.ops.math.rows import with_tangents
+from jtf.ops.math.grouping import Combiner, combine_rows, combine_runs
 
 _COMBINERS: dict[str, Combiner] = {"Sum": "add", "Prod": "multiply", "Max": "max", "Min": "min"}
 
@@ -176,10 +174,6 @@ def _totals(applied: Applied, values: Operand) -> Operand:
     return getattr(raw, name)(values, *applied.inputs[1:])
 
 
-def _for_data(applied: Applied, grad: Operand) -> Gradients:
-    return [grad, *[None] * (len(applied.inputs) - 1)]
-
-
 def _versions(*reductions: str) -> list[str]:
     patterns = "Segment{}", "Segment{}V2", "UnsortedSegment{}"
     return [pattern.format(name) for name in reductions for pattern in patterns]
@@ -187,7 +181,7 @@ def _versions(*reductions: str) -> list[str]:
 
 @gradient(*_versions("Sum"))
 def segment_sum_gradient(applied: Applied, grad: Operand) -> Gradients:
-    return _for_data(applied, _spread(applied, grad))
+    return for_first(applied, _spread(applied, grad))
 
 
 @gradient("SegmentMean")
@@ -199,7 +193,7 @@ def segment_mean_gradient(applied: Applied, grad: Operand) -> Gradients:
 def segment_extreme_gradient(applied: Applied, grad: Operand) -> Gradients:
     chosen = raw.Equal(applied.inputs[0], _spread(applied, applied.outputs[0]))
     shares = grad / _totals(applied, raw.Cast(chosen, DstT=grad.dtype))
-    return _for_data(applied, where_else_zero(chosen, _spread(applied, shares)))
+    return for_first(applied, where_else_zero(chosen, _spread(applied, shares)))
 
 
 @gradient(*_versions("Prod"))
@@ -211,4 +205,4 @@ def segment_product_gradient(applied: Applied, grad: Operand) -> Gradients:
     factors = raw.SelectV2(is_zero, raw.OnesLike(data), data)
     products = getattr(raw, applied.op)(factors, *segments)
     shares = _spread(applied, grad * products) / factors
-    return _for_data(applied, where_else_zero(others_nonzero, shares))
+    return for_first(applied, where_else_zero(others_nonzero, shares))

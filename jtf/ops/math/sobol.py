@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from jtf.ops.common import size_from
 from jtf.ops.declare import HOST, DType, TensorShape, dt, no_gradient, op, require, types
-from jtf.ops.math.grouping import size_from
 
 
 def _shape(dim: Any, count: Any, skip: Any) -> TensorShape:

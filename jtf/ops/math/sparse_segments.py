@@ -4,12 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from jtf.ops.backprop import shape_of
-from jtf.ops.common import check_indices, require_rank, widened
+from jtf.ops.backprop import for_first, shape_of
+from jtf.ops.common import INDEX32, check_indices, require_rank, size_from, widened
 from jtf.ops.declare import (
     FLOAT,
     HOST,
-    INDEX,
     PORTABLE,
     REAL,
     Applied,
@@ -17,7 +16,6 @@ from jtf.ops.declare import (
     Gradients,
     Operand,
     TensorShape,
-    dt,
     gradient,
     op,
     raw,
@@ -25,10 +23,8 @@ from jtf.ops.declare import (
     xp,
 )
 from jtf.ops.math.division import exact_divide
-from jtf.ops.math.grouping import combine_rows, count_ids, size_from
+from jtf.ops.math.grouping import combine_rows, count_ids
 from jtf.ops.math.segments import check_sorted, count_segments, per_row, segmented_shape
-
-_ID = INDEX.default(dt.int32)
 
 
 def _require_pairs(data: Array, indices: Array, ids: Array) -> None:
@@ -101,7 +97,11 @@ def _compact_shapes(grad: Any, *_: Any) -> tuple[TensorShape, TensorShape]:
 
 def _declare(reduction: str) -> None:
     name, pairs = f"SparseSegment{reduction}", "indices: Tidx, segment_ids: Tsegmentids"
-    shared: dict[str, Any] = {"fixed": {"reduction": reduction}, "Tidx": _ID, "Tsegmentids": _ID}
+    shared: dict[str, Any] = {
+        "fixed": {"reduction": reduction},
+        "Tidx": INDEX32,
+        "Tsegmentids": INDEX32,
+    }
     allowed = REAL if reduction == "Sum" else FLOAT
     op(
         f"{name}(data: T, {pairs}) -> output: T",
@@ -109,7 +109,7 @@ def _declare(reduction: str) -> None:
     )(sparse_segments)  # fmt: skip
     op(
         f"{name}WithNumSegments(data: T, {pairs}, num_segments: static Tnumsegments) -> output: T",
-        runs=PORTABLE, T=allowed, Tnumsegments=_ID, **shared,
+        runs=PORTABLE, T=allowed, Tnumsegments=INDEX32, **shared,
     )(sparse_segments)  # fmt: skip
     op(
         f"{name}Grad(grad: T, {pairs}, output_dim0: static int32) -> output: T",
@@ -125,7 +125,7 @@ def _declare(reduction: str) -> None:
     def data_gradient(applied: Applied, grad: Operand) -> Gradients:
         data, indices, ids = applied.inputs[:3]
         dense = getattr(raw, f"{name}Grad")(grad, indices, ids, shape_of(data)[0])
-        return [dense, *[None] * (len(applied.inputs) - 1)]
+        return for_first(applied, dense)
 
 
 _declare("Sum")

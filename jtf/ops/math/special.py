@@ -7,6 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
+from jtf.ops.common import widened
 from jtf.ops.declare import (
     FLOAT,
     XLA,
@@ -19,8 +20,9 @@ from jtf.ops.declare import (
     require,
     types,
 )
+from jtf.ops.derivatives import Body, with_tangents
 from jtf.ops.math.fitting import by_size, fitted, in_float64
-from jtf.ops.math.rows import Body, binary, broadcast_gradient, unary, with_tangents
+from jtf.ops.math.rows import binary, broadcast_gradient, unary
 
 _WIDE = types(dt.float32, dt.float64)
 _ROOT_PI = math.sqrt(math.pi)
@@ -39,9 +41,7 @@ def _from_scipy(name: str) -> Body:
 
 def _half_in_float32(body: Body) -> Body:
     def call(*operands: Array) -> Array:
-        dtype = operands[0].dtype
-        wide = [x.astype(np.float32) if dtype.itemsize < 4 else x for x in operands]
-        return body(*wide).astype(dtype)
+        return body(*map(widened, operands)).astype(operands[0].dtype)
 
     return call
 

@@ -18,25 +18,27 @@ from jtf.ops.declare import (
     raw,
     xp,
 )
-from jtf.ops.math.rows import INEXACT, Body, Partial, binary, opaque, portable, unary, with_tangents
+from jtf.ops.derivatives import Body, with_tangents
+from jtf.ops.exact import rounded
+from jtf.ops.math.rows import INEXACT, Partial, binary, portable, unary
 
 NEGATABLE = INEXACT | SIGNED
 
 
 def _exp(x: Array) -> Array:
-    return opaque(xp.exp(x))
+    return rounded(xp.exp(x))
 
 
 def _sqrt(x: Array) -> Array:
-    return xp.sqrt(opaque(x))
+    return xp.sqrt(rounded(x))
 
 
-def _sigmoid(x: Array) -> Array:
+def sigmoid(x: Array) -> Array:
     return lax.logistic(x) if context().tracing else 1 / (1 + xp.exp(-x))
 
 
 def _rsqrt(x: Array) -> Array:
-    return lax.rsqrt(opaque(x)) if context().tracing and x.dtype.kind != "c" else 1 / xp.sqrt(x)
+    return lax.rsqrt(rounded(x)) if context().tracing and x.dtype.kind != "c" else 1 / xp.sqrt(x)
 
 
 def _round(x: Array) -> Array:
@@ -55,9 +57,9 @@ unary("Reciprocal", lambda x: 1 / x, NEGATABLE, kernel_types={"T": INEXACT})
 unary("Inv", lambda x: 1 / x, NEGATABLE, kernel_types={"T": INEXACT})
 unary("Exp", _exp, INEXACT, lambda x, y: y)
 unary("Expm1", portable("expm1"), INEXACT, lambda x, y: raw.Exp(x))
-unary("Log", lambda x: xp.log(opaque(x)), INEXACT, lambda x, y: raw.Reciprocal(x))
+unary("Log", lambda x: xp.log(rounded(x)), INEXACT, lambda x, y: raw.Reciprocal(x))
 unary("Log1p", portable("log1p"), INEXACT, lambda x, y: raw.Reciprocal(x + 1))
-unary("Sigmoid", _sigmoid, INEXACT)
+unary("Sigmoid", sigmoid, INEXACT)
 unary("Sin", portable("sin"), INEXACT, lambda x, y: raw.Cos(x))
 unary("Cos", portable("cos"), INEXACT, lambda x, y: -raw.Sin(x))
 unary("Tan", portable("tan"), INEXACT, lambda x, y: raw.Square(raw.Reciprocal(raw.Cos(x))))

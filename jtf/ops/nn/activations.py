@@ -8,7 +8,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jtf.ops.common import widened
+from jtf.ops.backprop import attrs_of
+from jtf.ops.common import require_shape, widened
 from jtf.ops.declare import (
     FLOAT,
     PORTABLE,
@@ -23,10 +24,10 @@ from jtf.ops.declare import (
     gradient,
     op,
     raw,
-    require,
     types,
     xp,
 )
+from jtf.ops.math.unary import sigmoid
 
 _SELU_SCALE = 1.0507009873554804934193349852946
 _SELU_SCALED_ALPHA = 1.7580993408473768599402175208123
@@ -82,17 +83,6 @@ def softplus(x: Array) -> Array:
     return np.maximum(x, 0) + np.log1p(np.exp(-abs(x)))
 
 
-def sigmoid(x: Array) -> Array:
-    return jax.nn.sigmoid(x) if context().tracing else 1 / (1 + np.exp(-x))
-
-
-def _require_same_shape(grad: Array, seen: Array) -> None:
-    require(
-        grad.shape == seen.shape,
-        f"the inputs must have one shape, but have {list(grad.shape)} and {list(seen.shape)}",
-    )
-
-
 def activate(x: Array, *, formula: Callable[[Array], Array]) -> Array:
     """Applies an activation function to each element."""
     return formula(widened(x)).astype(x.dtype)
@@ -100,7 +90,7 @@ def activate(x: Array, *, formula: Callable[[Array], Array]) -> Array:
 
 def activation_gradient(grad: Array, seen: Array, *, formula: Callable[..., Array]) -> Array:
     """Scales a gradient by an activation's slope, found from its input or its output."""
-    _require_same_shape(grad, seen)
+    require_shape(grad, seen.shape, "gradients")
     return formula(widened(grad), widened(seen)).astype(grad.dtype)
 
 
@@ -143,12 +133,8 @@ def leaky_relu(x: Array, *, alpha: float = 0.2) -> Array:
     T=FLOAT.default(dt.float32),
 )
 def leaky_relu_grad(grad: Array, x: Array, *, alpha: float = 0.2) -> Array:
-    _require_same_shape(grad, x)
+    require_shape(grad, x.shape, "gradients")
     return xp.where(x > 0, grad, grad * np.array(alpha, x.dtype))
-
-
-def _slope_attrs(applied: Applied) -> dict[str, float]:
-    return {"alpha": applied.attrs["alpha"]} if "alpha" in applied.attrs else {}
 
 
 @gradient("Relu", "Relu6", "Elu", "Selu")
@@ -158,13 +144,15 @@ def gradient_from_output(applied: Applied, grad: Operand) -> Gradients:
 
 @gradient("LeakyRelu", "Softplus", "Softsign")
 def gradient_from_input(applied: Applied, grad: Operand) -> Gradients:
-    return [getattr(raw, f"{applied.op}Grad")(grad, applied.inputs[0], **_slope_attrs(applied))]
+    return [
+        getattr(raw, f"{applied.op}Grad")(grad, applied.inputs[0], **attrs_of(applied, "alpha"))
+    ]
 
 
 @gradient("ReluGrad", "Relu6Grad", "LeakyReluGrad")
 def piecewise_linear_second_gradient(applied: Applied, grad: Operand) -> Gradients:
     x = applied.inputs[1]
-    return getattr(raw, applied.op)(grad, x, **_slope_attrs(applied)), raw.ZerosLike(x)
+    return getattr(raw, applied.op)(grad, x, **attrs_of(applied, "alpha")), raw.ZerosLike(x)
 
 
 @gradient("EluGrad", "SeluGrad")

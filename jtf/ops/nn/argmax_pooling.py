@@ -5,7 +5,8 @@ from collections.abc import Sequence
 
 import jax.numpy as jnp
 
-from jtf.ops.common import check_indices, require_rank, widened
+from jtf.ops.backprop import attrs_of
+from jtf.ops.common import check_indices, require_rank, require_shape, widened
 from jtf.ops.declare import (
     INDEX,
     REAL,
@@ -21,7 +22,7 @@ from jtf.ops.declare import (
 )
 from jtf.ops.nn.pooler import PLAIN, at_taps, pick, winning_taps
 from jtf.ops.nn.pooling import Pooling
-from jtf.ops.nn.windows import Geometry, Layout, Padding, Shape, require_shape, tap_sources
+from jtf.ops.nn.windows import Geometry, Layout, Padding, Shape, tap_sources
 
 
 def _plan(
@@ -99,5 +100,5 @@ def max_pool_grad_with_argmax(
 @gradient("MaxPoolWithArgmax")
 def max_pool_with_argmax_gradient(applied: Applied, grad: Operand, _: Operand) -> Gradients:
     names = ("ksize", "strides", "padding", "include_batch_in_index")
-    attrs = {name: applied.attrs[name] for name in names}
+    attrs = attrs_of(applied, *names)
     return [raw.MaxPoolGradWithArgmax(applied.inputs[0], grad, applied.outputs[1], **attrs)]

@@ -6,6 +6,7 @@ from typing import Any, Literal
 import jax
 import numpy as np
 
+from jtf.ops.backprop import attrs_of
 from jtf.ops.common import require_rank, widened
 from jtf.ops.declare import (
     FLOAT,
@@ -25,8 +26,8 @@ from jtf.ops.declare import (
     types,
     xp,
 )
+from jtf.ops.derivatives import held
 from jtf.ops.nn.bias import along_channels, channel_axis, other_axes
-from jtf.ops.nn.softmax import without_gradient
 from jtf.ops.nn.windows import only_format_2d
 
 _Format = Literal["NHWC", "NCHW", "NDHWC", "NCDHW"]
@@ -75,7 +76,7 @@ def fused_batch_norm(
     axis = _image_channel_axis(x, data_format)
     require_rank(mean, 1, "mean")
     require_rank(variance, 1, "variance")
-    mean, variance = without_gradient(mean), without_gradient(variance)
+    mean, variance = held(mean), held(variance)
     if is_training:
         y, used = _normalise_by_batch(x, axis, scale, offset, epsilon)
         count = x.size // max(x.shape[axis], 1)
@@ -101,7 +102,7 @@ def _normalise_by_batch(
     centred = widened(x) - along_channels(mean, x, axis, "mean")
     variance = _channel_mean(xp.square(centred), axis)
     y = normalise(centred, axis, scale, offset, xp.zeros_like(mean), variance, epsilon)
-    return y.astype(x.dtype), [without_gradient(mean), without_gradient(variance)]
+    return y.astype(x.dtype), [held(mean), held(variance)]
 
 
 @jax.custom_jvp
@@ -135,8 +136,8 @@ def fused_batch_norm_grad(
     require(dy.shape == x.shape, f"y_backprop has shape {list(dy.shape)} and x {list(x.shape)}")
     dtype, dy, x = x.dtype, widened(dy), widened(x)
     scale = along_channels(scale, x, axis, "scale")
-    mean = without_gradient(along_channels(mean, x, axis, "reserve_space_1"))
-    variance = without_gradient(along_channels(variance, x, axis, "reserve_space_2"))
+    mean = held(along_channels(mean, x, axis, "reserve_space_1"))
+    variance = held(along_channels(variance, x, axis, "reserve_space_2"))
     if x.size == 0:
         zeros = xp.zeros(x.shape[axis], scale.dtype)
         return xp.zeros(x.shape, dtype), zeros, zeros, _NOTHING, _NOTHING
@@ -184,7 +185,7 @@ _declare("V3", "U", T=HALF | _FLOAT32, U=types(dt.bfloat16, dt.float32))
 @gradient("FusedBatchNorm", "FusedBatchNormV2", "FusedBatchNormV3")
 def fused_batch_norm_gradient(applied: Applied, grad: Operand, *_: Operand) -> Gradients:
     x, scale, _, mean, variance = applied.inputs
-    attrs = {name: applied.attrs[name] for name in ("epsilon", "data_format", "is_training")}
+    attrs = attrs_of(applied, "epsilon", "data_format", "is_training")
     used = applied.outputs[3:5] if attrs["is_training"] else (mean, variance)
     backward = getattr(raw, applied.op.replace("Norm", "NormGrad"))
     return *backward(grad, x, scale, *used, *applied.outputs[5:], **attrs)[:3], None, None
@@ -241,5 +242,5 @@ def global_norm_grad(
 @gradient("BatchNormWithGlobalNormalization")
 def global_norm_gradient(applied: Applied, grad: Operand) -> Gradients:
     x, mean, variance, _, scale = applied.inputs
-    attrs = {key: applied.attrs[key] for key in ("variance_epsilon", "scale_after_normalization")}
+    attrs = attrs_of(applied, "variance_epsilon", "scale_after_normalization")
     return raw.BatchNormWithGlobalNormalizationGrad(x, mean, variance, scale, grad, **attrs)

@@ -8,8 +8,8 @@ from typing import Any, Literal
 import jax.numpy as jnp
 import numpy as np
 
-from jtf.ops.backprop import shape_of
-from jtf.ops.common import require_rank, shape_from, widened
+from jtf.ops.backprop import attrs_of, shape_of
+from jtf.ops.common import require_rank, require_shape, shape_from, widened
 from jtf.ops.declare import (
     FLOAT,
     INDEX,
@@ -34,7 +34,6 @@ from jtf.ops.nn.windows import (
     Padding,
     PaddingOrExplicit,
     Shape,
-    require_shape,
 )
 
 
@@ -229,7 +228,7 @@ def _add_gradients(forward: str, to_input: str, to_filter: str) -> None:
     names = ("strides", "padding", "explicit_paddings", "data_format", "dilations")
 
     def emit(name: str, wanted: bool, applied: Applied, *inputs: Operand) -> Operand | None:
-        attrs = {key: applied.attrs[key] for key in names if key in applied.attrs}
+        attrs = attrs_of(applied, *names)
         return getattr(raw, name)(*inputs, **attrs) if wanted else None
 
     @gradient(forward)

@@ -13,18 +13,11 @@ from jtf.core.errors import FailedPreconditionError
 from jtf.ops.declare import HOST, TensorShape, no_gradient, op, require
 from jtf.ops.nn.ctc_loss import CTC_TYPES, check_sequences
 from jtf.ops.nn.softmax import log_softmax
-from jtf.ops.ragged.partitions import ranges, row_ids
-from jtf.ops.sparse.coordinates import side_by_side
+from jtf.ops.ragged.partitions import sparse_rows
+from jtf.ops.strings.common import lengths_of
 
 _NEVER = -math.inf
 _SPARSE_SHAPES = TensorShape([None, 2]), TensorShape([None]), TensorShape([2])
-
-
-def _sparse(values: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, ...]:
-    """Rows of these lengths, as indices, values and a dense shape."""
-    indices = side_by_side([row_ids(counts, len(values)), ranges(0, counts)])
-    longest = counts.item(counts.argmax()) if len(counts) else 0
-    return indices, values.astype(np.int64, copy=False), np.array([len(counts), longest], np.int64)
 
 
 def _batch_size(logits: Any) -> int | None:
@@ -52,7 +45,7 @@ def ctc_greedy_decoder(
     if merge_repeated:
         keep[:, 1:] &= best[:, 1:] != best[:, :-1]
     scores = -np.where(live, best_logits, 0).sum(axis=1, keepdims=True)
-    return *_sparse(best[keep], keep.sum(axis=1)), scores
+    return *sparse_rows(best[keep].astype(np.int64, copy=False), keep.sum(axis=1)), scores
 
 
 def _log_add(a: float, b: float) -> float:
@@ -184,7 +177,7 @@ def ctc_beam_search_decoder(
             scores[item, place] = prefix.total
             paths[place].append(prefix.labels(merge_repeated))
     decoded = [
-        _sparse(np.array([*itertools.chain(*rows)]), np.array([*map(len, rows)], np.int64))
+        sparse_rows(np.array([*itertools.chain(*rows)], np.int64), lengths_of(rows))
         for rows in paths
     ]
     return *map(list, zip(*decoded)), scores

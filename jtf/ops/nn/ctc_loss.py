@@ -12,7 +12,7 @@ import numpy as np
 from jax import lax
 
 from jtf.core.errors import InvalidArgumentError, OpError
-from jtf.ops.common import check_indices, require_rank
+from jtf.ops.common import check_indices, require_rank, require_shape
 from jtf.ops.declare import (
     PORTABLE,
     Applied,
@@ -29,8 +29,8 @@ from jtf.ops.declare import (
     types,
     xp,
 )
-from jtf.ops.nn.softmax import softmax, without_gradient
-from jtf.ops.nn.windows import require_shape
+from jtf.ops.derivatives import held
+from jtf.ops.nn.softmax import softmax
 
 CTC_TYPES = types(dt.float32, dt.float64).default(dt.float32)
 
@@ -180,7 +180,7 @@ def ctc_loss(
     chain = Chain.of(labels, counts, classes - 1, ctc_merge_repeated, logits.dtype)
     emits = (chain.classes + int(blank_first)) % classes
 
-    probabilities = softmax(without_gradient(logits))
+    probabilities = softmax(held(logits))
     emitted = xp.log(xp.take_along_axis(probabilities, emits[None], axis=2))
     scores = _path_scores(chain, emitted, lengths)
     total = xp.logaddexp(scores[0, :, 0], scores[0, :, 1])

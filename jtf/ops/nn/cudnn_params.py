@@ -14,9 +14,9 @@ from typing import Any, Literal
 import numpy as np
 
 from jtf.core.errors import UnimplementedError
-from jtf.ops.common import require_rank
+from jtf.ops.common import require_rank, require_shape
 from jtf.ops.declare import FLOAT, INDEX, PORTABLE, Array, DType, op, require, xp
-from jtf.ops.nn.windows import Shape, require_shape
+from jtf.ops.nn.windows import Shape
 
 Mode = Literal["rnn_relu", "rnn_tanh", "lstm", "gru"]
 InputMode = Literal["linear_input", "skip_input", "auto_select"]

@@ -9,7 +9,7 @@ import jax.numpy as jnp
 from jax import lax
 
 from jtf.core.errors import UnimplementedError
-from jtf.ops.common import require_rank, widened
+from jtf.ops.common import require_rank, require_shape, widened
 from jtf.ops.declare import (
     FLOAT,
     Applied,
@@ -23,7 +23,6 @@ from jtf.ops.declare import (
     require,
 )
 from jtf.ops.nn.cudnn_params import Direction, InputMode, Mode, Network, direction_count
-from jtf.ops.nn.windows import require_shape
 
 
 def _lstm(given: Array, recurrent: Array, h: Array, c: Array) -> tuple[Array, Array]:

@@ -8,7 +8,7 @@ import numpy as np
 from jax import lax
 
 from jtf.core.errors import UnimplementedError
-from jtf.ops.common import require_rank, shape_from
+from jtf.ops.common import require_rank, require_shape, shape_from
 from jtf.ops.declare import (
     INDEX,
     Applied,
@@ -26,7 +26,7 @@ from jtf.ops.declare import (
     types,
 )
 from jtf.ops.nn.pooler import add_at_places, first_maximum, pick, smallest_finite
-from jtf.ops.nn.windows import Shape, require_shape
+from jtf.ops.nn.windows import Shape
 from jtf.ops.random.philox import first_words, seeded_state, skipped, unit_double
 from jtf.ops.random.streams import Stream, own_stream
 

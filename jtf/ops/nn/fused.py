@@ -9,22 +9,23 @@ import jax.numpy as jnp
 import numpy as np
 
 from jtf.core.errors import UnimplementedError
-from jtf.ops.common import require_rank, widened
+from jtf.ops.common import require_rank, require_shape, widened
 from jtf.ops.declare import ANY, FLOAT, HALF, Array, dt, op, require, types
 from jtf.ops.image.resize import resize_bilinear
+from jtf.ops.math.unary import sigmoid
 from jtf.ops.nn import activations
 from jtf.ops.nn.batch_norm import normalise
 from jtf.ops.nn.bias import along_channels, channel_axis
 from jtf.ops.nn.convolution import Convolution
 from jtf.ops.nn.convolver import PLAIN, Convolver
-from jtf.ops.nn.windows import Format2D, Layout, Padding, PaddingOrExplicit, require_shape
+from jtf.ops.nn.windows import Format2D, Layout, Padding, PaddingOrExplicit
 
 _ACTIVATIONS: dict[str, Callable[[Array], Array]] = {
     "Relu": activations.relu,
     "Relu6": activations.relu6,
     "Elu": activations.elu,
     "Tanh": jnp.tanh,
-    "Sigmoid": activations.sigmoid,
+    "Sigmoid": sigmoid,
     "GeluApproximate": partial(jax.nn.gelu, approximate=True),
     "GeluExact": partial(jax.nn.gelu, approximate=False),
 }

@@ -1,9 +1,8 @@
 """The fused GRU cell."""
 
-from jtf.ops.common import require_rank
+from jtf.ops.common import require_rank, require_shape
 from jtf.ops.declare import PORTABLE, Array, dt, op, types, xp
-from jtf.ops.nn.activations import sigmoid
-from jtf.ops.nn.windows import require_shape
+from jtf.ops.math.unary import sigmoid
 
 _INPUTS = "x: T, h_prev: T, w_ru: T, w_c: T, b_ru: T, b_c: T"
 

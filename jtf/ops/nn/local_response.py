@@ -3,7 +3,8 @@
 import numpy as np
 from jax import lax
 
-from jtf.ops.common import require_rank, widened
+from jtf.ops.backprop import attrs_of
+from jtf.ops.common import require_rank, require_shape, widened
 from jtf.ops.declare import (
     HALF,
     Applied,
@@ -17,7 +18,6 @@ from jtf.ops.declare import (
     require,
     types,
 )
-from jtf.ops.nn.windows import require_shape
 
 _TYPES = (HALF | types(dt.float32)).default(dt.float32)
 
@@ -67,5 +67,5 @@ def lrn_grad(
 
 @gradient("LRN")
 def lrn_gradient(applied: Applied, grad: Operand) -> Gradients:
-    attrs = {name: applied.attrs[name] for name in ("depth_radius", "bias", "alpha", "beta")}
+    attrs = attrs_of(applied, "depth_radius", "bias", "alpha", "beta")
     return [raw.LRNGrad(grad, applied.inputs[0], applied.outputs[0], **attrs)]

@@ -6,9 +6,8 @@ import jax
 import jax.numpy as jnp
 from jax import lax
 
-from jtf.ops.common import require_rank, widened
+from jtf.ops.common import require_rank, require_shape, widened
 from jtf.ops.declare import Applied, Array, Gradients, Operand, check, dt, gradient, op, raw, types
-from jtf.ops.nn.windows import require_shape
 
 _TYPES = types(dt.float16, dt.float32)
 

@@ -6,7 +6,8 @@ from typing import Literal
 import jax.numpy as jnp
 import numpy as np
 
-from jtf.ops.common import require_rank, widened
+from jtf.ops.backprop import attrs_of
+from jtf.ops.common import require_rank, require_shape, widened
 from jtf.ops.declare import (
     BOOL,
     COMPLEX,
@@ -21,15 +22,7 @@ from jtf.ops.declare import (
     require,
 )
 from jtf.ops.nn.pooler import add_at_places, pick, smallest_finite
-from jtf.ops.nn.windows import (
-    Geometry,
-    Layout,
-    Padding,
-    patches,
-    require_shape,
-    tap_mask,
-    tap_sources,
-)
+from jtf.ops.nn.windows import Geometry, Layout, Padding, patches, tap_mask, tap_sources
 
 
 @op("ExtractImagePatches(images: T) -> patches: T", fixed={"rank": 4}, T=REAL | COMPLEX | BOOL)
@@ -102,7 +95,7 @@ def dilation(
 
 @gradient("Dilation2D")
 def dilation_gradient(applied: Applied, grad: Operand) -> Gradients:
-    attrs = {name: applied.attrs[name] for name in ("strides", "rates", "padding")}
+    attrs = attrs_of(applied, "strides", "rates", "padding")
     rules = raw.Dilation2DBackpropInput, raw.Dilation2DBackpropFilter
     return [
         rule(*applied.inputs, grad, **attrs) if needed else None

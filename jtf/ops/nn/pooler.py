@@ -9,6 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
+from jtf.ops.common import finite_limits
 from jtf.ops.declare import Array
 from jtf.ops.nn.windows import Geometry, Shape, add_patches, lowest, patches, tap_mask, tap_sources
 
@@ -32,7 +33,7 @@ class Pooler:
 
 def smallest_finite(dtype: np.dtype) -> np.ndarray:
     """Where TensorFlow's running maximum starts, so a window of -inf or NaN gives this."""
-    return np.array((jnp.iinfo if dtype.kind in "iu" else jnp.finfo)(dtype).min, dtype)
+    return np.array(finite_limits(dtype)[0])
 
 
 def first_maximum(values: Array, first: Array) -> Array:

@@ -10,7 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from jtf.core.errors import UnimplementedError
-from jtf.ops.common import shape_from, widened
+from jtf.ops.common import require_shape, shape_from, widened
 from jtf.ops.declare import (
     FLOAT,
     HALF,
@@ -34,7 +34,6 @@ from jtf.ops.nn.windows import (
     add_patches,
     only_format_2d,
     patches,
-    require_shape,
     tap_sources,
 )
 

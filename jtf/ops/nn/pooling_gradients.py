@@ -1,13 +1,13 @@
 """The tape's rules for pooling. Each op is linear in its gradient, so each rule is another op."""
 
-from jtf.ops.backprop import shape_of
+from jtf.ops.backprop import attrs_of, shape_of
 from jtf.ops.declare import Applied, Gradients, Operand, gradient, raw
 
 _WINDOW_ATTRS = ("ksize", "strides", "padding", "data_format")
 
 
 def _same_window(name: str, applied: Applied, *inputs: Operand) -> Operand:
-    attrs = {key: applied.attrs[key] for key in _WINDOW_ATTRS if key in applied.attrs}
+    attrs = attrs_of(applied, *_WINDOW_ATTRS)
     if attrs["padding"] == "EXPLICIT" and name == "MaxPoolGrad":
         attrs["explicit_paddings"] = applied.attrs["explicit_paddings"]
     return getattr(raw, name)(*inputs, **attrs)

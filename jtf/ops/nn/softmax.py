@@ -1,7 +1,6 @@
 """Softmax, the cross entropies built on it, and the L2 loss."""
 
 import numpy as np
-from jax import lax
 
 from jtf.ops.backprop import unbroadcast
 from jtf.ops.common import check_indices, require_rank, widened
@@ -21,17 +20,14 @@ from jtf.ops.declare import (
     require,
     xp,
 )
-
-
-def without_gradient(x: Array) -> Array:
-    return lax.stop_gradient(x) if context().tracing else x
+from jtf.ops.derivatives import held
 
 
 def _shifted(logits: Array) -> Array:
     """Logits whose largest is 0, so that their exponentials cannot overflow."""
     require(logits.ndim >= 1, "logits must have at least one dimension")
     wide = widened(logits)
-    return wide - xp.max(without_gradient(wide), axis=-1, keepdims=True, initial=-np.inf)
+    return wide - xp.max(held(wide), axis=-1, keepdims=True, initial=-np.inf)
 
 
 def _normalised(shifted: Array) -> tuple[Array, Array]:
@@ -64,12 +60,12 @@ def cross_entropy(logits: Array, labels: Array) -> tuple[Array, Array]:
     require_rank(logits, 2, "logits and labels, broadcast together,")
     shifted = _shifted(logits)
     probabilities, log_total = _normalised(shifted)
-    fixed_total = without_gradient(log_total)
+    fixed_total = held(log_total)
     loss = (labels * (fixed_total - shifted)).sum(axis=-1)
     if context().tracing and logits.size:
         # Adds zero, and makes JAX's derivative `backprop` whatever the labels sum to.
         loss += (log_total - fixed_total)[:, 0]
-    return loss.astype(dtype), (probabilities - without_gradient(labels)).astype(dtype)
+    return loss.astype(dtype), (probabilities - held(labels)).astype(dtype)
 
 
 @op(

@@ -142,13 +142,6 @@ class Layout:
         return tuple(spatial)
 
 
-def require_shape(value: Array, shape: Shape, name: str) -> None:
-    require(
-        tuple(value.shape) == shape,
-        f"{name} must have shape {list(shape)}, but has shape {list(value.shape)}",
-    )
-
-
 def lowest(dtype: np.dtype) -> np.ndarray:
     """The identity of `max`."""
     return np.array(np.iinfo(dtype).min if dtype.kind in "iu" else -np.inf, dtype)

@@ -25,7 +25,8 @@ from jtf.ops.declare import (
     require,
     types,
 )
-from jtf.ops.strings.common import Fact, items, same_shape, scalar, scalar_shape, strings
+from jtf.ops.facts import Fact, same_shape, scalar_shape
+from jtf.ops.strings.common import items, scalar, strings
 from jtf.ops.strings.packed.common import compute
 
 MAX_DECOMPRESSED_BYTES = 2 << 30

@@ -9,7 +9,8 @@ import numpy as np
 
 from jtf.core.errors import InvalidArgumentError
 from jtf.ops.declare import HOST, INDEX, Array, DType, TensorShape, dt, op, require, types
-from jtf.ops.strings.common import Fact, items, strings
+from jtf.ops.facts import Fact
+from jtf.ops.strings.common import items, strings
 from jtf.ops.strings.numbers import parse_numbers
 
 

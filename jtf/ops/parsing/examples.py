@@ -20,17 +20,12 @@ from jtf.ops.declare import (
     require,
     types,
 )
+from jtf.ops.facts import VECTOR, Fact
 from jtf.ops.parsing import features
 from jtf.ops.parsing.features import Column, Serialised
-from jtf.ops.ragged.partitions import splits_of
+from jtf.ops.ragged.partitions import row_indices, splits_of
 from jtf.ops.sparse.coordinates import column_indices
-from jtf.ops.strings.common import (
-    VECTOR,
-    Fact,
-    items,
-    row_indices,
-    scalar,
-)
+from jtf.ops.strings.common import items, scalar
 
 FEATURE_TYPES = types(dt.float32, dt.int64, dt.string).listed()
 

@@ -10,7 +10,8 @@ from jtf import proto
 from jtf.core.errors import InvalidArgumentError
 from jtf.formats.wire import varint
 from jtf.ops.declare import HOST, Array, op
-from jtf.ops.strings.common import map_strings, same_shape
+from jtf.ops.facts import same_shape
+from jtf.ops.strings.common import map_strings
 
 
 def _delimited(number: int, content: bytes) -> bytes:

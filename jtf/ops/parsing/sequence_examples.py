@@ -8,6 +8,7 @@ import numpy as np
 
 from jtf.core.packed import takes_packed
 from jtf.ops.declare import HOST, INDEX, Array, DType, TensorShape, dt, no_gradient, op, require
+from jtf.ops.facts import VECTOR, Fact
 from jtf.ops.parsing import features
 from jtf.ops.parsing.examples import (
     FEATURE_TYPES,
@@ -25,8 +26,8 @@ from jtf.ops.parsing.examples import (
     transposed,
 )
 from jtf.ops.parsing.features import Column
-from jtf.ops.ragged.partitions import splits_of
-from jtf.ops.strings.common import VECTOR, Fact, items, row_indices
+from jtf.ops.ragged.partitions import row_indices, splits_of
+from jtf.ops.strings.common import items
 
 _TYPES = FEATURE_TYPES.default(())
 _SPLITS = INDEX.listed().default(())

@@ -17,7 +17,7 @@ from jtf.ops.declare import (
     types,
     xp,
 )
-from jtf.ops.quantization.exact import quotient, round_half_away, rounded
+from jtf.ops.exact import quotient, round_half_away, rounded
 from jtf.ops.quantization.ranges import aligned, largest_scale
 
 Mode = Literal["MIN_COMBINED", "MIN_FIRST", "SCALED"]

@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from jtf.ops.common import require_rank
+from jtf.ops.backprop import attrs_of
+from jtf.ops.common import require_rank, require_shape
 from jtf.ops.declare import (
     PORTABLE,
     Applied,
@@ -18,7 +19,8 @@ from jtf.ops.declare import (
     require,
     xp,
 )
-from jtf.ops.quantization.exact import differentiated_as, quotient, round_half_away, rounded
+from jtf.ops.derivatives import differentiated_as
+from jtf.ops.exact import quotient, round_half_away, rounded
 
 _RANGED = "inputs: float32, min: float32, max: float32"
 _BACKPROPS = "backprops_wrt_input: float32, backprop_wrt_min: float32, backprop_wrt_max: float32"
@@ -74,10 +76,6 @@ def _regions(inputs: Array, grid: _Grid) -> tuple[Array, Array, Array]:
     return inside.astype(np.float32), below.astype(np.float32), above.astype(np.float32)
 
 
-def _require_same_shape(gradients: Array, inputs: Array) -> None:
-    require(gradients.shape == inputs.shape, "gradients and inputs must have the same shape")
-
-
 @op("FakeQuantWithMinMaxArgs(inputs: float32) -> outputs: float32", runs=PORTABLE)
 def fake_quant_with_args(
     inputs: Array, *, min: float = -6, max: float = 6, num_bits: int = 8, narrow_range: bool = False
@@ -99,7 +97,7 @@ def fake_quant_with_args_backprop(
     num_bits: int = 8,
     narrow_range: bool = False,
 ) -> Array:
-    _require_same_shape(gradients, inputs)
+    require_shape(gradients, inputs.shape, "gradients")
     return gradients * _regions(inputs, _fixed_grid(min, max, num_bits, narrow_range))[0]
 
 
@@ -153,7 +151,7 @@ def fake_quant_with_vars_backprop(
     num_bits: int = 8,
     narrow_range: bool = False,
 ) -> tuple[Array, Array, Array]:
-    _require_same_shape(gradients, inputs)
+    require_shape(gradients, inputs.shape, "gradients")
     _require_range(inputs, low, high, per_channel)
     inside, below, above = _regions(inputs, _grid(low, high, num_bits, narrow_range))
     axes = tuple(range(inputs.ndim - per_channel))
@@ -162,13 +160,13 @@ def fake_quant_with_vars_backprop(
 
 @gradient("FakeQuantWithMinMaxArgs")
 def fake_quant_with_args_gradient(applied: Applied, grad: Operand) -> Gradients:
-    attrs = {name: applied.attrs[name] for name in ("min", "max", "num_bits", "narrow_range")}
+    attrs = attrs_of(applied, "min", "max", "num_bits", "narrow_range")
     return [raw.FakeQuantWithMinMaxArgsGradient(grad, *applied.inputs, **attrs)]
 
 
 @gradient("FakeQuantWithMinMaxVars", "FakeQuantWithMinMaxVarsPerChannel")
 def fake_quant_with_vars_gradient(applied: Applied, grad: Operand) -> Gradients:
-    attrs = {name: applied.attrs[name] for name in ("num_bits", "narrow_range")}
+    attrs = attrs_of(applied, "num_bits", "narrow_range")
     return list(getattr(raw, f"{applied.op}Gradient")(grad, *applied.inputs, **attrs))
 
 

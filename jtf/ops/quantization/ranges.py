@@ -3,7 +3,7 @@
 import numpy as np
 
 from jtf.ops.declare import Array, require, xp
-from jtf.ops.quantization.exact import rounded
+from jtf.ops.exact import rounded
 
 
 def require_axis(values: Array, axis: int) -> None:

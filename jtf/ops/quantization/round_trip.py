@@ -4,6 +4,7 @@ from typing import Any, Literal
 
 import numpy as np
 
+from jtf.ops.backprop import for_first
 from jtf.ops.common import require_rank
 from jtf.ops.declare import (
     FLOAT,
@@ -20,7 +21,8 @@ from jtf.ops.declare import (
     require,
     xp,
 )
-from jtf.ops.quantization.exact import differentiated_as, quotient, rounded
+from jtf.ops.derivatives import differentiated_as
+from jtf.ops.exact import quotient, rounded
 from jtf.ops.quantization.ranges import aligned, largest_scale, require_axis
 
 _INPUTS = "input: T, input_min: T, input_max: T"
@@ -164,7 +166,7 @@ def round_trip_backprop(
 
 @gradient("QuantizeAndDequantize", "QuantizeAndDequantizeV2", "QuantizeAndDequantizeV3")
 def straight_through_gradient(applied: Applied, grad: Operand) -> Gradients:
-    return [grad, *[None] * (len(applied.inputs) - 1)]
+    return for_first(applied, grad)
 
 
 @gradient("QuantizeAndDequantizeV4")

@@ -27,7 +27,9 @@ from jtf.ops.declare import (
     require,
     xp,
 )
-from jtf.ops.ragged.partitions import checked_lengths, known_row_count, row_ids
+from jtf.ops.facts import known_shape, known_size
+from jtf.ops.portable import take
+from jtf.ops.ragged.partitions import checked_lengths, known_row_count, level_sizes, row_ids
 from jtf.ops.sparse import coordinates as coo
 
 
@@ -91,14 +93,14 @@ def _dense_shape(
     shape: Any, values: Any, default: Any, partitions: Any, *, row_partition_types: Sequence[str]
 ) -> TensorShape:
     by_count = row_partition_types[:1] == ("FIRST_DIM_SIZE",)
-    height = coo.known_size(partitions[0]) if by_count else known_row_count(partitions[0])
+    height = known_size(partitions[0]) if by_count else known_row_count(partitions[0])
     widths, element = [None] * _ragged_rank(row_partition_types), values.shape[1:]
     natural = TensorShape([height, *widths]) + element
     if shape.value is None:
-        asked = coo.known_shape(shape) if shape.shape.rank == 1 else UNKNOWN_SHAPE
+        asked = known_shape(shape) if shape.shape.rank == 1 else UNKNOWN_SHAPE
         return asked.merge_with(TensorShape([None, *widths]) + element)
     if natural.rank is None:
-        return coo.known_shape(shape) if shape.value.ndim else UNKNOWN_SHAPE
+        return known_shape(shape) if shape.value.ndim else UNKNOWN_SHAPE
     sizes = _requested(shape.value, natural.rank)
     return TensorShape([given if size < 0 else size for size, given in zip(sizes, natural)])
 
@@ -132,7 +134,7 @@ def ragged_to_dense(
     if context().tracing and (-1 in widths or (height < 0 and partitions[0].ndim == 0)):
         raise NotCompilable("the dense shape depends on the lengths of the rows")
     nested = _nested_splits(partitions, row_partition_types, height)
-    row_counts = [*(splits.size - 1 for splits in nested), len(values)]
+    row_counts = level_sizes(nested, values)
     if len(nested) == 1 and height in (-1, row_counts[0]) and not context().tracing:
         lengths = checked_lengths(nested[0], len(values), exact=False)
         longest = lengths.item(lengths.argmax()) if len(lengths) else 0
@@ -147,7 +149,7 @@ def ragged_to_dense(
         is_held = columns < xp.append(lengths, 0)[sources][..., None]
         sources = xp.where(is_held, splits[sources][..., None] + columns, count)
     padding = xp.broadcast_to(default, element)[None]
-    return coo.take(xp.concatenate([values, padding]), sources)
+    return take(xp.concatenate([values, padding]), sources)
 
 
 @gradient("RaggedTensorToTensor")
@@ -177,14 +179,14 @@ def _sparse_shapes(nested: Sequence[Any], values: Any) -> tuple[TensorShape, ...
 )
 def ragged_to_sparse(nested: Sequence[Array], values: Array) -> coo.Sparse:
     require(values.ndim and nested, "a ragged tensor needs rows and at least a vector")
-    counts = [*(splits.size - 1 for splits in nested), len(values)]
+    counts = level_sizes(nested, values)
     columns: list[Array] = []
     shape = [counts[0]]
     for splits, count in zip(nested, counts[1:]):
         lengths = checked_lengths(splits, count)
         rows = row_ids(lengths, count)
-        outer = [coo.take(column, rows) for column in columns] or [rows]
-        columns = [*outer, xp.arange(count) - coo.take(splits, rows)]
+        outer = [take(column, rows) for column in columns] or [rows]
+        columns = [*outer, xp.arange(count) - take(splits, rows)]
         shape.append(lengths.max(initial=0))
     for size in values.shape[1:]:
         inner = xp.tile(xp.arange(size), len(columns[0]))

@@ -26,7 +26,13 @@ from jtf.ops.declare import (
     require,
     types,
 )
-from jtf.ops.ragged.partitions import checked_lengths, ranges, splits_of, uniform_splits
+from jtf.ops.ragged.partitions import (
+    checked_lengths,
+    level_sizes,
+    ranges,
+    splits_of,
+    uniform_splits,
+)
 
 
 def _gathered_shapes(nested: Any, values: Any, indices: Any, *, OUTPUT_RAGGED_RANK: int) -> Any:
@@ -52,7 +58,7 @@ def ragged_gather(
     rank = indices.ndim + len(nested) - 1
     require(rank == OUTPUT_RAGGED_RANK, f"OUTPUT_RAGGED_RANK must be {rank} for these inputs")
     require(values.ndim, "params_dense_values must be at least a vector")
-    dtype, counts = nested[0].dtype, [*(splits.size - 1 for splits in nested), len(values)]
+    dtype, counts = nested[0].dtype, level_sizes(nested, values)
     check_indices(indices, max(counts[0], 0))
     gathered = uniform_splits(indices.shape, dtype)
     rows = indices.reshape(-1)

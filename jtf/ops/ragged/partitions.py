@@ -1,6 +1,7 @@
 """Row splits, and the conversions between them and the other ways to describe rows."""
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -14,8 +15,8 @@ def checked_lengths(splits: Array, value_count: int, exact: bool = True) -> Arra
     require(splits.ndim == 1 and splits.size, "row splits must be a vector that is not empty")
     lengths, end = splits[1:] - splits[:-1], splits[-1]
     covers = end == value_count if exact else end <= value_count
-    is_known = not context().tracing
-    if is_known and covers and splits[0] == 0 and are_within(lengths, value_count + 1):
+    on_host = not context().tracing
+    if on_host and covers and splits[0] == 0 and are_within(lengths, value_count + 1):
         return lengths
     check(
         (splits[0] == 0) & (lengths >= 0).all() & covers,
@@ -24,6 +25,11 @@ def checked_lengths(splits: Array, value_count: int, exact: bool = True) -> Arra
         end,
     )
     return lengths
+
+
+def level_sizes(nested: Sequence[Array], values: Array) -> list[int]:
+    """How many rows each of the nested splits has, and then how many values there are."""
+    return [*(splits.size - 1 for splits in nested), len(values)]
 
 
 def known_row_count(splits: Any) -> int | None:
@@ -58,3 +64,18 @@ def ranges(starts: Array | int, lengths: Array) -> Array:
     """The ranges of the given starts and lengths, end to end."""
     splits = splits_of(lengths)
     return np.arange(splits[-1]) + (starts - splits[:-1]).repeat(lengths)
+
+
+def row_indices(lengths: np.ndarray) -> np.ndarray:
+    """The [row, column] of each value in rows of these lengths."""
+    firsts = np.empty((len(lengths), 2), np.int64)
+    firsts[:, 0], firsts[:, 1] = np.arange(len(lengths)), lengths - lengths.cumsum()
+    indices = firsts.repeat(lengths, axis=0)
+    indices[:, 1] += np.arange(len(indices))
+    return indices
+
+
+def sparse_rows(values: Array, lengths: np.ndarray) -> tuple[Array, Array, Array]:
+    """Rows of these lengths as a sparse matrix's indices, values and dense shape."""
+    longest = lengths.item(lengths.argmax()) if len(lengths) else 0
+    return row_indices(lengths), values, np.array([len(lengths), longest], np.int64)

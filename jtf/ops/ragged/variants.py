@@ -27,7 +27,13 @@ from jtf.ops.declare import (
     raw,
     require,
 )
-from jtf.ops.ragged.partitions import checked_lengths, known_row_count, splits_of, uniform_splits
+from jtf.ops.ragged.partitions import (
+    checked_lengths,
+    known_row_count,
+    level_sizes,
+    splits_of,
+    uniform_splits,
+)
 
 _SPLITS = INDEX.default(dt.int64)
 
@@ -40,7 +46,7 @@ class RaggedValue:
 
 def _rows(nested: Sequence[Array], values: Array) -> list[RaggedValue]:
     require(values.ndim, "a batch of ragged tensors needs values of rank 1 or more")
-    counts = [*(splits.size - 1 for splits in nested), len(values)]
+    counts = level_sizes(nested, values)
     for splits, count in zip(nested, counts[1:]):
         checked_lengths(splits, count, exact=False)
     rows = []

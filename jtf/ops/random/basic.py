@@ -7,8 +7,7 @@ from typing import Any
 import numpy as np
 
 from jtf.core.errors import UnimplementedError
-from jtf.ops.array.steps import INDEX32, require_scalar
-from jtf.ops.common import require_rank, shape_from
+from jtf.ops.common import INDEX32, require_rank, require_scalar, shape_from
 from jtf.ops.declare import (
     FLOAT,
     INDEX,

@@ -6,10 +6,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from jtf.ops.array.identities import stop_gradient
 from jtf.ops.array.scattering import scatter_rows
-from jtf.ops.array.steps import require_scalar, take
-from jtf.ops.common import require_rank
+from jtf.ops.common import require_rank, require_scalar
 from jtf.ops.declare import (
     ANY,
     INDEX,
@@ -26,6 +24,8 @@ from jtf.ops.declare import (
     require,
     xp,
 )
+from jtf.ops.derivatives import held
+from jtf.ops.portable import take
 from jtf.ops.random.basic import KEYED, SEED, WIDE_INTEGER, keyed_state, stateful_op
 from jtf.ops.random.distributions import uniform
 from jtf.ops.random.loops import until_done
@@ -114,7 +114,7 @@ def _has_order(value: Array) -> bool:
 
 @stateful_op("RandomShuffle(value: T) -> output: T", runs=STRUCTURAL, T=ANY)
 def random_shuffle(value: Array, *, own: Stream) -> Array:
-    value = stop_gradient(value)
+    value = held(value)
     if not _has_order(value):
         return value
     return take(value, permutation(own.reserve((len(value) + 2) // 4), len(value)))

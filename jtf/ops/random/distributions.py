@@ -5,7 +5,7 @@ import math
 import ml_dtypes
 import numpy as np
 
-from jtf.ops.array.steps import require_scalar
+from jtf.ops.common import require_scalar
 from jtf.ops.declare import Array, DType, check, dt, xp
 from jtf.ops.random.loops import until_done
 from jtf.ops.random.philox import (

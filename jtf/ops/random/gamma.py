@@ -8,9 +8,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from jtf.ops.array.steps import INDEX32
 from jtf.ops.backprop import unbroadcast
-from jtf.ops.common import widened
+from jtf.ops.common import INDEX32, widened
 from jtf.ops.declare import (
     INDEX,
     PORTABLE,

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from jtf.core.resources import VariableCell
-from jtf.ops.array.steps import require_scalar
+from jtf.ops.common import require_scalar
 from jtf.ops.declare import (
     ANY,
     FLOAT,

@@ -7,7 +7,6 @@ from typing import Literal, TypeAlias
 import numpy as np
 
 from jtf.core.context import NotCompilable
-from jtf.ops.array.steps import take
 from jtf.ops.common import are_within, check_indices, require_rank, shape_from, widened
 from jtf.ops.declare import (
     ANY,
@@ -26,6 +25,7 @@ from jtf.ops.declare import (
 )
 from jtf.ops.math.grouping import combine_rows
 from jtf.ops.math.sparse_segments import averaged
+from jtf.ops.portable import take
 from jtf.ops.sparse import coordinates as coo
 from jtf.ops.sparse.layout import resolved_shape, sparse_reshape
 

@@ -3,12 +3,13 @@
 import contextlib
 import math
 from collections.abc import Sequence
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 
 from jtf.ops.common import are_within
 from jtf.ops.declare import Array, TensorShape, check, context, require, xp
+from jtf.ops.portable import scatter
 
 Sparse = tuple[Array, Array, Array]
 """Indices, values and dense shape."""
@@ -140,48 +141,9 @@ def run_starts(rows: Array) -> Array:
     return xp.concatenate([xp.ones(min(len(rows), 1), bool), differs])
 
 
-def scatter(
-    fresh: Array, positions: Array, updates: Array, how: Literal["set", "add", "max"] = "set"
-) -> Array:
-    """Combines updates into an array that the caller made, which NumPy changes in place."""
-    if context().tracing:
-        return getattr(xp.asarray(fresh).at[positions], how)(updates) if len(fresh) else fresh
-    if how == "set":
-        fresh[positions] = updates
-    else:
-        (np.add if how == "add" else np.maximum).at(fresh, positions, updates)
-    return fresh
-
-
-def take(values: Array, positions: Array) -> Array:
-    """The rows at positions that were checked. Compiled code survives a check that failed."""
-    if not context().tracing:
-        return values.take(positions, axis=0)
-    if not len(values):
-        return xp.zeros(positions.shape + values.shape[1:], values.dtype)
-    return xp.take(values, positions, axis=0, mode="clip")
-
-
-def known_length(vector: Any) -> int | None:
-    """For shape rules, as are the functions below: each takes facts about inputs."""
-    return vector.shape.with_rank(1)[0]
-
-
 def known_rank(indices: Any) -> int | None:
+    """For shape rules, as are the functions below: each takes facts about inputs."""
     return indices.shape.with_rank(2)[1]
-
-
-def known_shape(sizes: Any) -> TensorShape:
-    """As much as is known of the shape that a vector holds."""
-    rank, known = known_length(sizes), sizes.sizes if sizes.value is None else sizes.value
-    if known is None:
-        return TensorShape(None if rank is None else [None] * rank)
-    return TensorShape([None if size < 0 else size for size in known.tolist()])
-
-
-def known_size(scalar: Any) -> Any:
-    scalar.shape.assert_has_rank(0)
-    return scalar.value
 
 
 def sparse_shapes(rank: int | None, count: int | None = None) -> tuple[TensorShape, ...]:

@@ -18,6 +18,8 @@ from jtf.ops.declare import (
     types,
     xp,
 )
+from jtf.ops.facts import known_shape, known_size
+from jtf.ops.portable import scatter
 from jtf.ops.ragged.partitions import checked_lengths, known_row_count, row_ids
 from jtf.ops.sparse import coordinates as coo
 
@@ -46,7 +48,7 @@ def _bincount(
     bins = xp.where((values >= 0) & (values < width), rows * width + values, spill)
     increments = _increments(values, weights, binary)
     counts = xp.zeros(spill + 1, weights.dtype)
-    counts = coo.scatter(counts, bins, increments, "set" if binary else "add")
+    counts = scatter(counts, bins, increments, "set" if binary else "add")
     return counts[:-1].reshape(row_count, width)
 
 
@@ -61,8 +63,8 @@ def _sparse_rows(indices: Array, values: Array, sizes: np.ndarray) -> tuple[Arra
 
 
 def _sparse_bincount_shape(indices: Any, values: Any, sizes: Any, size: Any, weights: Any) -> Any:
-    shape = coo.known_shape(sizes)
-    return shape[: 0 if shape.rank == 1 else 1].concatenate([coo.known_size(size)])
+    shape = known_shape(sizes)
+    return shape[: 0 if shape.rank == 1 else 1].concatenate([known_size(size)])
 
 
 @op(
@@ -90,7 +92,7 @@ def sparse_bincount(
 
 
 def _ragged_bincount_shape(splits: Any, values: Any, size: Any, weights: Any) -> TensorShape:
-    return TensorShape([known_row_count(splits), coo.known_size(size)])
+    return TensorShape([known_row_count(splits), known_size(size)])
 
 
 @op(
@@ -139,7 +141,7 @@ def count_to_sparse(
         rows, values, increments = rows[kept], values[kept], increments[kept]
     indices, groups = coo.distinct(coo.side_by_side([rows, values]))
     counts = np.zeros(len(indices), increments.dtype)
-    counts = coo.scatter(counts, groups, increments, "set" if binary_output else "add")
+    counts = scatter(counts, groups, increments, "set" if binary_output else "add")
     width = maxlength if maxlength >= 0 else max(int(values.max(initial=0)) + 1, minlength)
     if row_count is None:
         return indices[:, 1:], counts, np.array([width], np.int64)

@@ -20,7 +20,7 @@ from jtf.ops.declare import (
     require,
     types,
 )
-from jtf.ops.ragged.partitions import checked_lengths, ranges, row_ids, splits_of
+from jtf.ops.ragged.partitions import checked_lengths, ranges, row_ids, sparse_rows, splits_of
 from jtf.ops.sparse import coordinates as coo
 from jtf.ops.strings.hashing import MASK, fingerprints, strong_hashes
 
@@ -132,8 +132,7 @@ def _cross(
 def _as_sparse(counts: Array, values: Array) -> coo.Sparse:
     if len(values) and _are_ones(counts):
         return coo.column_indices(len(values)), values, np.array([len(values), 1], np.int64)
-    indices = coo.side_by_side([row_ids(counts, len(values)), ranges(0, counts)])
-    return indices, values, np.array([len(counts), counts.max(initial=0)], np.int64)
+    return sparse_rows(values, counts)
 
 
 def _declare(name: str, more_inputs: str, value_type: str, **declared: Any) -> Any:

@@ -20,11 +20,12 @@ from jtf.ops.declare import (
     require,
     xp,
 )
-from jtf.ops.sparse import coordinates as coo
+from jtf.ops.facts import known_shape
+from jtf.ops.portable import scatter, take
 
 
 def _filled_shapes(indices: Any, values: Any, sizes: Any, default: Any) -> tuple[TensorShape, ...]:
-    rows = TensorShape([sizes.value]) if sizes.shape.rank == 0 else coo.known_shape(sizes)[:1]
+    rows = TensorShape([sizes.value]) if sizes.shape.rank == 0 else known_shape(sizes)[:1]
     filled = TensorShape([None]) + indices.shape[1:]
     return filled, TensorShape([None]), rows.with_rank(1), values.shape.with_rank(1)
 
@@ -97,8 +98,8 @@ def fill_empty_rows_grad(targets: Array, grad: Array) -> tuple[Array, Array]:
     require_rank(targets, 1, "reverse_index_map")
     require_rank(grad, 1, "grad_values")
     check_indices(targets, len(grad), "reverse index")
-    of_defaults = coo.scatter(xp.array(grad), targets, xp.zeros((), grad.dtype))
-    return coo.take(grad, targets), xp.sum(of_defaults, dtype=grad.dtype)
+    of_defaults = scatter(xp.array(grad), targets, xp.zeros((), grad.dtype))
+    return take(grad, targets), xp.sum(of_defaults, dtype=grad.dtype)
 
 
 @gradient("SparseFillEmptyRows", "RaggedFillEmptyRows")

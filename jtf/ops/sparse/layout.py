@@ -27,6 +27,8 @@ from jtf.ops.declare import (
     require,
     xp,
 )
+from jtf.ops.facts import known_length
+from jtf.ops.portable import scatter, take
 from jtf.ops.sparse import coordinates as coo
 
 
@@ -59,7 +61,7 @@ def sparse_to_dense(
     positions = coo.checked_offsets(indices, shape)
     if validate_indices and len(positions) > 1:
         coo.check_ascending(positions)
-    return coo.scatter(default.repeat(math.prod(shape)), positions, values).reshape(shape)
+    return scatter(default.repeat(math.prod(shape)), positions, values).reshape(shape)
 
 
 @gradient("SparseToDense")
@@ -89,7 +91,7 @@ def resolved_shape(shape: tuple[int, ...], new_sizes: np.ndarray) -> tuple[int, 
 
 
 def _reshaped_shapes(indices: Any, shape: Any, new_shape: Any) -> tuple[TensorShape, ...]:
-    return coo.sparse_shapes(coo.known_length(new_shape), indices.shape.with_rank(2)[0])[::2]
+    return coo.sparse_shapes(known_length(new_shape), indices.shape.with_rank(2)[0])[::2]
 
 
 @op(
@@ -123,7 +125,7 @@ def sparse_reorder(indices: Array, values: Array, shape: Array) -> tuple[Array, 
     if not context().tracing and coo.is_ordered(indices):
         return indices, values
     order = coo.row_major_order(indices)
-    return coo.take(indices, order), coo.take(values, order)
+    return take(indices, order), take(values, order)
 
 
 @gradient("SparseReorder")

@@ -23,6 +23,7 @@ from jtf.ops.declare import (
     require,
     xp,
 )
+from jtf.ops.portable import scatter
 from jtf.ops.sparse import coordinates as coo
 
 _PAIR = (
@@ -63,7 +64,7 @@ def _aligned(a: coo.Sparse, b: coo.Sparse) -> tuple[Array, Array, Array, Array]:
     indices, count = np.concatenate([a[0], b[0]]), len(a[0])
     places = _merged_places(coo.order_keys(indices), count)
     shares = np.bincount(places)
-    sources = coo.scatter(np.empty(len(shares), np.int64), places, np.arange(len(places)))
+    sources = scatter(np.empty(len(shares), np.int64), places, np.arange(len(places)))
     left, right = np.zeros((2, len(shares)), a[1].dtype)
     left[places[:count]], right[places[count:]] = a[1], b[1]
     return indices.take(sources, axis=0), left, right, shares == 2
@@ -137,7 +138,7 @@ def _values_at(wanted: Array, indices: Array, values: Array) -> Array:
     nearest = xp.minimum(found, len(held) - 1)
     is_held = (found == nearest) & (held[nearest] == asked)
     picked = xp.where(is_held, values[held_order[nearest]], xp.zeros((), values.dtype))
-    return coo.scatter(xp.zeros_like(picked), asked_order, picked)
+    return scatter(xp.zeros_like(picked), asked_order, picked)
 
 
 @op(

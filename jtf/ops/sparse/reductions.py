@@ -27,6 +27,8 @@ from jtf.ops.declare import (
     types,
     xp,
 )
+from jtf.ops.facts import known_shape
+from jtf.ops.portable import scatter, take
 from jtf.ops.sparse import coordinates as coo
 
 Reduction = Literal["add", "max"]
@@ -55,8 +57,8 @@ def _reduced(values: Array, groups: Array, count: int, how: Reduction) -> Array:
     wide = widened(values)
     result = xp.zeros(count, wide.dtype)
     if how == "max":
-        result = coo.scatter(result, groups, wide)
-    return coo.scatter(result, groups, wide, how).astype(values.dtype)
+        result = scatter(result, groups, wide)
+    return scatter(result, groups, wide, how).astype(values.dtype)
 
 
 def reduce_to_dense(
@@ -90,7 +92,7 @@ def reduce_to_sparse(
 
 
 def _dense_shape(indices: Any, values: Any, sizes: Any, axes: Any, *, keep_dims: bool) -> Any:
-    shape = coo.known_shape(sizes)
+    shape = known_shape(sizes)
     if shape.rank is None or axes.value is None:
         return UNKNOWN_SHAPE
     surviving, is_whole = _surviving_axes(shape.rank, axes.value, keep_dims)
@@ -153,8 +155,8 @@ def sparse_softmax(indices: Array, values: Array, shape: Array) -> Array:
     coo.require_sparse(indices, values, shape)
     require(len(shape) >= 2, f"the sparse tensor must have rank 2 or more, but has {len(shape)}")
     order = coo.row_major_order(indices)
-    rows = xp.cumsum(coo.run_starts(coo.take(indices, order)[:, :-1])) - 1
-    logits = widened(coo.take(values, order))
+    rows = xp.cumsum(coo.run_starts(take(indices, order)[:, :-1])) - 1
+    logits = widened(take(values, order))
     weights = xp.exp(logits - _reduced(logits, rows, len(rows), "max")[rows])
     return (weights / _reduced(weights, rows, len(rows), "add")[rows]).astype(values.dtype)
 

@@ -23,6 +23,8 @@ from jtf.ops.declare import (
     types,
     xp,
 )
+from jtf.ops.facts import known_shape
+from jtf.ops.portable import scatter, take
 from jtf.ops.ragged.partitions import ranges, splits_of
 from jtf.ops.sparse import coordinates as coo
 
@@ -133,7 +135,7 @@ for _kinds, _first, _second in (
 @op(
     f"SetSize({_sparse_inputs('set', 'static')}) -> size: int32",
     runs=PORTABLE,
-    infer_shapes=lambda indices, values, sizes: coo.known_shape(sizes)[:-1],
+    infer_shapes=lambda indices, values, sizes: known_shape(sizes)[:-1],
     T=_MEMBERS,
 )
 def set_size(
@@ -141,10 +143,10 @@ def set_size(
 ) -> Array:
     owners, values, shape = _of_sparse((indices, values, sizes), validate_indices)
     members = coo.side_by_side([owners, _codes(values) if values.dtype.hasobject else values])
-    members = coo.take(members, coo.row_major_order(members))
+    members = take(members, coo.row_major_order(members))
     counts = xp.zeros(math.prod(shape), np.int32)
     is_new = coo.run_starts(members).astype(np.int32)
-    return coo.scatter(counts, members[:, 0], is_new, "add").reshape(shape)
+    return scatter(counts, members[:, 0], is_new, "add").reshape(shape)
 
 
 def _sequences(indices: Array, values: Array, shape: list[int]) -> tuple[Array, Callable[..., Any]]:
@@ -184,7 +186,7 @@ def _levenshtein(a: Array, a_lengths: Array, b: Array, b_lengths: Array) -> Arra
 
 
 def _distance_shape(*facts: Any) -> TensorShape:
-    ours, theirs = coo.known_shape(facts[2])[:-1], coo.known_shape(facts[5])[:-1]
+    ours, theirs = known_shape(facts[2])[:-1], known_shape(facts[5])[:-1]
     if ours.is_fully_defined() and theirs.is_fully_defined():
         return TensorShape(map(max, ours, theirs))
     return TensorShape(ours.rank and [None] * ours.rank)

@@ -28,7 +28,10 @@ from jtf.ops.declare import (
     require,
     xp,
 )
+from jtf.ops.facts import known_shape
+from jtf.ops.math.division import divide
 from jtf.ops.math.grouping import SMALLEST_PRODUCT, combine_rows
+from jtf.ops.portable import scatter, take
 from jtf.ops.sparse import coordinates as coo
 
 
@@ -45,7 +48,7 @@ def sparse_dense_add(indices: Array, values: Array, shape: Array, dense: Array) 
     check(shape == np.array(dense.shape, np.int64), mismatch)
     coo.check_bounds(indices, dense.shape)
     positions = coo.offsets(indices, dense.shape)
-    return coo.scatter(dense.flatten(), positions, values, "add").reshape(dense.shape)
+    return scatter(dense.flatten(), positions, values, "add").reshape(dense.shape)
 
 
 @gradient("SparseTensorDenseAdd")
@@ -56,7 +59,7 @@ def sparse_dense_add_gradient(applied: Applied, grad: Operand) -> Gradients:
 def _product_shape(
     indices: Any, values: Any, shape: Any, b: Any, *, adjoint_a: bool, adjoint_b: bool
 ) -> TensorShape:
-    rows = coo.known_shape(shape).with_rank(2)[int(adjoint_a)]
+    rows = known_shape(shape).with_rank(2)[int(adjoint_a)]
     return TensorShape([rows, b.shape.with_rank(2)[int(not adjoint_b)]])
 
 
@@ -99,8 +102,8 @@ def sparse_dense_matmul(
     rows, columns, values, dense = indices[:, 0], indices[:, 1], widened(values), widened(dense)
     if context().tracing:
         product = xp.zeros((shape[0], dense.shape[1]), dense.dtype)
-        terms = values[:, None] * coo.take(dense, columns)
-        return coo.scatter(product, rows, terms, "add").astype(dtype)
+        terms = values[:, None] * take(dense, columns)
+        return scatter(product, rows, terms, "add").astype(dtype)
     if values.size * dense.shape[1] <= SMALLEST_PRODUCT:
         terms = dense.take(columns, 0) * values[:, None]
         return combine_rows("add", terms, rows, shape[0], 0, checked=True).astype(dtype, copy=False)
@@ -127,13 +130,6 @@ def sparse_dense_matmul_gradient(applied: Applied, grad: Operand) -> Gradients:
     return None, of_values, None, of_dense
 
 
-def _divide(x: Array, y: Array) -> Array:
-    if x.dtype.kind not in "iu":
-        return x / y
-    check(y != 0, "Integer division by zero")
-    return (x - xp.fmod(x, y)) // y
-
-
 def elementwise(
     indices: Array, values: Array, shape: Array, dense: Array, *, combine: Callable[..., Array]
 ) -> Array:
@@ -145,10 +141,10 @@ def elementwise(
     check((sizes == shape) | ((sizes == 1) & (shape >= 1)), mismatch)
     check((indices >= 0) & (indices < shape), "index {} is out of bounds", indices)
     positions = coo.offsets(indices * (sizes != 1), sizes.tolist())
-    return combine(values, coo.take(dense.reshape(-1), positions))
+    return combine(values, take(dense.reshape(-1), positions))
 
 
-for _name, _combine in {"Add": operator.add, "Mul": operator.mul, "Div": _divide}.items():
+for _name, _combine in {"Add": operator.add, "Mul": operator.mul, "Div": divide}.items():
     op(
         f"SparseDenseCwise{_name}(sp_indices: int64, sp_values: T, sp_shape: int64, dense: T)"
         " -> output: T",

@@ -4,7 +4,7 @@ import numpy as np
 
 from jtf.core.resources import VariableCell
 from jtf.ops.array.gathering import gather_nd, gather_v2, ungathered, ungathered_rows
-from jtf.ops.array.steps import cast
+from jtf.ops.backprop import cast
 from jtf.ops.declare import (
     ANY,
     INDEX,

@@ -9,9 +9,8 @@ from jtf.core.errors import OutOfRangeError
 from jtf.core.resources import VariableCell
 from jtf.ops.array.scattering import scatter_nd_into, scatter_rows
 from jtf.ops.array.slicing import BOUNDS, with_slice
-from jtf.ops.array.steps import require_scalar
 from jtf.ops.array.windows import Masks
-from jtf.ops.common import check_indices, widened
+from jtf.ops.common import check_indices, require_scalar, widened
 from jtf.ops.declare import (
     ANY,
     FLOAT,

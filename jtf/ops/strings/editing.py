@@ -21,15 +21,9 @@ from jtf.ops.declare import (
     op,
     require,
 )
+from jtf.ops.facts import Fact, same_shape
 from jtf.ops.ragged.partitions import splits_of
-from jtf.ops.strings.common import (
-    Fact,
-    items,
-    lengths_of,
-    map_strings,
-    same_shape,
-    strings,
-)
+from jtf.ops.strings.common import items, lengths_of, map_strings, strings
 
 Unit = Literal["BYTE", "UTF8_CHAR"]
 

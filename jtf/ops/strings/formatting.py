@@ -7,7 +7,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from jtf.ops.declare import ANY, HOST, Array, DType, dt, op, require
-from jtf.ops.strings.common import items, scalar_shape, strings
+from jtf.ops.facts import scalar_shape
+from jtf.ops.strings.common import items, strings
 from jtf.ops.strings.numbers import as_doubles
 
 _NEEDS_ESCAPE = re.compile(rb"[\x00-\x1f\x7f\"'\\]")

@@ -13,7 +13,8 @@ from farmhash import fingerprint64
 
 from jtf.core.packed import FEWEST_PACKED, PackedStrings, takes_packed, unpacked
 from jtf.ops.declare import ANY, HOST, Array, DType, TensorShape, dt, no_gradient, op, require
-from jtf.ops.strings.common import Fact, expect_rank, map_strings, same_shape, scalar
+from jtf.ops.facts import Fact, expect_rank, same_shape
+from jtf.ops.strings.common import map_strings, scalar
 from jtf.ops.strings.packed.hashing import Block, by_blocks, farm_hashes
 
 MASK = 2**64 - 1

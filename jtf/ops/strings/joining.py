@@ -21,17 +21,9 @@ from jtf.ops.declare import (
     op,
     require,
 )
+from jtf.ops.facts import SCALAR, VECTOR, Fact, expect_rank
 from jtf.ops.ragged.partitions import checked_lengths, splits_of
-from jtf.ops.strings.common import (
-    SCALAR,
-    VECTOR,
-    Fact,
-    expect_rank,
-    items,
-    rows_of,
-    scalar,
-    strings,
-)
+from jtf.ops.strings.common import items, rows_of, scalar, strings
 
 
 def _join_shape(inputs: Sequence[Fact]) -> TensorShape:

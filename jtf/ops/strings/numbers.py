@@ -25,7 +25,8 @@ from jtf.ops.declare import (
     require,
     types,
 )
-from jtf.ops.strings.common import items, same_shape, strings
+from jtf.ops.facts import same_shape
+from jtf.ops.strings.common import items, strings
 
 _WIDEST = 1_000_000
 _PRINTABLE = REAL | COMPLEX | BOOL | STRING

@@ -9,7 +9,8 @@ from typing import Any
 
 from jtf.core.packed import PackedStrings, Unsuited
 from jtf.ops.declare import HOST, Array, no_gradient, op
-from jtf.ops.strings.common import map_strings, same_shape, scalar
+from jtf.ops.facts import same_shape
+from jtf.ops.strings.common import map_strings, scalar
 from jtf.ops.strings.packed.regex import static_replace
 from jtf.ops.strings.patterns import ascii_set, compiled, groups_named, template_of
 

@@ -6,30 +6,19 @@ import numpy as np
 
 from jtf.ops.common import require_rank
 from jtf.ops.declare import HOST, Array, TensorShape, no_gradient, op
-from jtf.ops.strings.common import (
-    VECTOR,
-    Fact,
-    expect_rank,
-    lengths_of,
-    row_indices,
-    scalar,
-    strings,
-)
+from jtf.ops.facts import VECTOR, Fact, expect_rank
+from jtf.ops.ragged.partitions import sparse_rows
+from jtf.ops.sparse.coordinates import Sparse
+from jtf.ops.strings.common import lengths_of, scalar, strings
 
 _SPARSE = "indices: int64, values: string, shape: int64"
 _SINGLE_BYTES = strings(bytes([byte]) for byte in range(256))
-
-Sparse = tuple[Array, Array, Array]
 
 
 def _split_shapes(texts: Fact, separator: Fact) -> tuple[TensorShape, ...]:
     expect_rank(texts, 1, "input")
     expect_rank(separator, 0, "the separator")
     return TensorShape([None, 2]), VECTOR, TensorShape([2])
-
-
-def sparse_tokens(tokens: Array, lengths: np.ndarray) -> Sparse:
-    return row_indices(lengths), tokens, np.array([len(lengths), lengths.max(initial=0)], np.int64)
 
 
 def _from_rows(rows: Iterable[Iterable[bytes]]) -> Sparse:
@@ -40,7 +29,7 @@ def _from_rows(rows: Iterable[Iterable[bytes]]) -> Sparse:
         before = len(tokens)
         tokens += row
         lengths.append(len(tokens) - before)
-    return sparse_tokens(strings(tokens), np.array(lengths, np.int64))
+    return sparse_rows(strings(tokens), np.array(lengths, np.int64))
 
 
 @op(f"StringSplit(input: string, delimiter: string) -> {_SPARSE}", runs=HOST,
@@ -50,9 +39,7 @@ def split_at_any(texts: Array, delimiter: Array, *, skip_empty: bool = True) -> 
     require_rank(texts, 1, "input")
     flat, marks = texts.tolist(), scalar(delimiter, "delimiter")
     if not marks:
-        return sparse_tokens(
-            _SINGLE_BYTES[np.frombuffer(b"".join(flat), np.uint8)], lengths_of(flat)
-        )
+        return sparse_rows(_SINGLE_BYTES[np.frombuffer(b"".join(flat), np.uint8)], lengths_of(flat))
     mark = marks[:1]
     unify = bytes.maketrans(marks, mark * len(marks))
     rows = (text.translate(unify).split(mark) if text else () for text in flat)
@@ -72,7 +59,7 @@ def split(texts: Array, sep: Array, *, maxsplit: int = -1) -> Sparse:
     require_rank(texts, 1, "input")
     flat, separator = texts.tolist(), scalar(sep, "sep")
     if maxsplit == 0:
-        return sparse_tokens(texts, np.ones(len(flat), np.int64))
+        return sparse_rows(texts, np.ones(len(flat), np.int64))
     if separator or maxsplit < 0:
         return _from_rows(text.split(separator or None, maxsplit) for text in flat)
     return _from_rows(_split_at_spaces(text, maxsplit) for text in flat)

@@ -10,17 +10,10 @@ import numpy as np
 from jtf.core.packed import PackedStrings
 from jtf.ops.common import require_rank
 from jtf.ops.declare import HOST, INDEX, Array, DType, TensorShape, dt, op, require
+from jtf.ops.facts import VECTOR, Fact, expect_rank, same_shape
 from jtf.ops.ragged.partitions import checked_lengths, splits_of
 from jtf.ops.strings import encodings
-from jtf.ops.strings.common import (
-    VECTOR,
-    Fact,
-    expect_rank,
-    items,
-    rows_of,
-    same_shape,
-    strings,
-)
+from jtf.ops.strings.common import items, rows_of, strings
 from jtf.ops.strings.encodings import Decoded
 
 Errors = Literal["strict", "replace", "ignore"]

@@ -7,8 +7,9 @@ import numpy as np
 
 from jtf.core.packed import PackedStrings, shortcut, suits
 from jtf.ops.declare import Array
+from jtf.ops.ragged.partitions import sparse_rows
+from jtf.ops.sparse.coordinates import Sparse
 from jtf.ops.strings.packed.common import compute
-from jtf.ops.strings.splitting import Sparse, sparse_tokens
 
 
 def _tokens(rows: Any, skip_empty: bool = False) -> tuple[PackedStrings, np.ndarray]:
@@ -25,14 +26,14 @@ def split_at_any(texts: PackedStrings, delimiter: Array, *, skip_empty: bool) ->
     suits(texts.ndim == 1 and delimiter.ndim == 0)
     if not (marks := delimiter.item()):
         singles = PackedStrings.from_buffers(texts.data, np.arange(len(texts.data) + 1))
-        return sparse_tokens(singles, texts.lengths())
+        return sparse_rows(singles, texts.lengths())
     # An empty string has no tokens at all.
     suits(skip_empty or texts.lengths().all())
     if len(marks) > 1:
         unify = bytes.maketrans(marks, marks[:1] * len(marks))
         texts = PackedStrings.from_buffers(texts.data.tobytes().translate(unify), texts.splits)
     rows = compute("split_pattern", texts.arrow, pattern=marks[:1])
-    return sparse_tokens(*_tokens(rows, skip_empty))
+    return sparse_rows(*_tokens(rows, skip_empty))
 
 
 @shortcut("StringSplitV2", longest=math.inf)
@@ -41,6 +42,6 @@ def split(texts: PackedStrings, sep: Array, *, maxsplit: int) -> Sparse:
     if separator := sep.item():
         limit = None if maxsplit < 0 else maxsplit
         rows = compute("split_pattern", texts.arrow, pattern=separator, max_splits=limit)
-        return sparse_tokens(*_tokens(rows))
+        return sparse_rows(*_tokens(rows))
     suits(maxsplit < 0)
-    return sparse_tokens(*_tokens(compute("ascii_split_whitespace", texts.text), skip_empty=True))
+    return sparse_rows(*_tokens(compute("ascii_split_whitespace", texts.text), skip_empty=True))
