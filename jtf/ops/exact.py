@@ -12,7 +12,8 @@ from jtf.ops.declare import Array, is_known, xp
 def rounded(value: Array) -> Array:
     """The same value, which the compiler must compute as written before using it.
 
-    Unlike an optimisation barrier, a select does not prevent fusion.
+    Unlike an optimisation barrier, a select does not prevent fusion. It is dropped if the compiler
+    can prove that the value is not NaN, as for an integer times a constant.
     """
     if is_known(value):
         return value

@@ -3,24 +3,18 @@
 from functools import partial
 
 import jax
-import numpy as np
-from jax import lax
 
 from jtf.ops.declare import (
     ANY,
-    NUMERIC,
     STRUCTURAL,
     Applied,
     Array,
-    DType,
     Gradients,
     Operand,
     context,
     gradient,
     no_gradient,
     op,
-    require,
-    xp,
 )
 from jtf.ops.derivatives import held
 
@@ -68,30 +62,4 @@ def refuse_gradient(applied: Applied, grad: Operand) -> Gradients:
     raise _prevented(applied.attrs["message"])
 
 
-@op("Bitcast(input: T) -> output: type", runs=STRUCTURAL, T=NUMERIC, type=NUMERIC)
-def bitcast(x: Array, *, type: DType) -> Array:
-    """A narrower type adds a last dimension, and a wider one uses it up."""
-    old, new = x.dtype.itemsize, type.size
-    shape = (*x.shape, old // new) if old > new else x.shape
-    if old < new:
-        require(
-            x.shape[-1:] == (new // old,),
-            f"a bitcast to {type.name} needs a last dimension of {new // old}, "
-            f"but the shape is {list(x.shape)}",
-        )
-        shape = x.shape[:-1]
-    if not context().tracing:
-        return np.ascontiguousarray(x).reshape(-1).view(type.numpy).reshape(shape)
-    # XLA cannot bitcast complex numbers, so they pass through pairs of reals.
-    if x.dtype.kind == "c":
-        x = xp.stack([x.real, x.imag], axis=-1)
-    part = type.real_dtype
-    grouped = x.reshape(-1, part.size // x.dtype.itemsize) if part.size > x.dtype.itemsize else x
-    parts = lax.bitcast_convert_type(grouped, part.numpy)
-    if type.is_complex:
-        pairs = parts.reshape(*shape, 2)
-        return lax.complex(pairs[..., 0], pairs[..., 1])
-    return parts.reshape(shape)
-
-
-no_gradient("StopGradient", "Bitcast")
+no_gradient("StopGradient")

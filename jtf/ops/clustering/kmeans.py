@@ -7,8 +7,11 @@ import jax
 import numpy as np
 
 from jtf.ops.common import require_rank
-from jtf.ops.declare import HOST, PORTABLE, Array, TensorShape, context, op, require, xp
-from jtf.ops.random.philox import SimplePhilox, first_words, unit_float
+from jtf.ops.declare import PORTABLE, Array, check, context, op, require, xp
+from jtf.ops.derivatives import held
+from jtf.ops.portable import scatter, take
+from jtf.ops.random.draws import Draws, draws_from
+from jtf.ops.random.philox import first_words, unit_float
 
 _MOST_REDRAWS = 100_000
 
@@ -22,53 +25,65 @@ def _half_squares(points: Array) -> Array:
     return xp.sum(points * points, axis=1) / 2
 
 
-def _samples_shape(points: Any, count: Any, *_: Any) -> TensorShape:
-    is_valid = count.value is not None and count.value.ndim == 0 and count.value > 0
-    return TensorShape([count.value if is_valid else None, points.shape[-1]])
+def _running_totals(terms: Array) -> Array:
+    """Added one after another. XLA's cumulative sum regroups, which would move the draws."""
+    if not context().tracing:
+        return np.cumsum(terms)
+    return jax.lax.scan(lambda total, term: (total + term,) * 2, np.float32(0), terms)[1]
 
 
-def _draw(random: SimplePhilox, totals: np.ndarray, chosen: list[int]) -> int:
-    """A new point, with a chance in proportion to its step in the running totals."""
-    for _ in range(_MOST_REDRAWS):
-        if chosen and totals[-1] > 0:
-            index = int(np.searchsorted(totals, random.rand_float() * totals[-1], side="right"))
-        else:
-            index = random.uniform64(len(totals))
-        if (index := min(index, len(totals) - 1)) not in chosen:
-            break
-    require(index not in chosen, f"only {len(chosen)} points are distinct", "sample fewer centres")
-    return index
+def _draw(random: Draws, totals: Array, chosen: Array) -> Array:
+    """A point, with a chance in proportion to its step in the totals. It is new unless none is."""
+    is_weighted = (chosen[0] >= 0) & (totals[-1] > 0)
+
+    def weighted() -> Array:
+        return xp.searchsorted(totals, random.rand_float() * totals[-1], side="right")
+
+    def redraw(last: tuple[Array, Array]) -> tuple[Array, Array]:
+        index = random.when(~is_weighted, lambda: random.uniform64(len(totals)), np.int64(0))
+        return last[0] + 1, xp.minimum(random.when(is_weighted, weighted, index), len(totals) - 1)
+
+    def is_taken(last: tuple[Array, Array]) -> Array:
+        return (last[0] < _MOST_REDRAWS) & (chosen == last[1]).any()
+
+    return random.repeat(is_taken, redraw, (0, np.int64(-1)))[1]
 
 
 @op(
-    "KmeansPlusPlusInitialization(points: float32, num_to_sample: int64, seed: int64,"
-    " num_retries_per_sample: int64) -> samples: float32",
-    runs=HOST,
-    infer_shapes=_samples_shape,
+    "KmeansPlusPlusInitialization(points: float32, num_to_sample: static int64, seed: int64,"
+    " num_retries_per_sample: static int64) -> samples: float32",
+    runs=PORTABLE,
 )
-def kmeans_plus_plus(
-    points: np.ndarray, count: np.ndarray, seed: np.ndarray, retries: np.ndarray
-) -> np.ndarray:
+def kmeans_plus_plus(points: Array, count: np.ndarray, seed: Array, retries: np.ndarray) -> Array:
     require_rank(points, 2, "points")
     require_rank(count, 0, "num_to_sample")
     require_rank(retries, 0, "num_retries_per_sample")
     require(0 < count <= len(points), f"num_to_sample {count} is not in [1, {len(points)}]")
     tries = 1 + (int(retries) if retries >= 0 else 2 + int(math.log(count)))
-    random, squares = SimplePhilox(_state(seed)), _half_squares(points)
-    distances = np.full(len(points), np.inf, np.float32)
-    coordinates = np.ascontiguousarray(points.T)
-    chosen: list[int] = []
-    for _ in range(count):
-        totals = np.cumsum(distances)
-        drawn = [_draw(random, totals, chosen) for _ in range(tries)]
-        outcomes = np.einsum("td,dn->tn", -points[drawn], coordinates)
+    random, points = draws_from(_state(seed)), held(points)
+    squares, coordinates = _half_squares(points), points.T.copy()
+
+    def add_centre(last: tuple[Array, ...]) -> tuple[Array, ...]:
+        found, _, chosen, distances = last
+        totals = _running_totals(distances)
+        _, drawn = random.repeat(
+            lambda s: s[0] < tries,
+            lambda s: (s[0] + 1, scatter(s[1], s[0], _draw(random, totals, chosen))),
+            (0, xp.zeros(tries, np.int64)),
+        )
+        outcomes = xp.einsum("td,dn->tn", -points[drawn], coordinates)
         outcomes += squares
         outcomes += squares[drawn, None]
-        np.minimum(outcomes, distances, out=outcomes)
-        best = np.argmin(outcomes.sum(axis=1))
-        distances = outcomes[best]
-        chosen.append(drawn[best])
-    return points[chosen]
+        outcomes = xp.minimum(outcomes, distances)
+        best = xp.argmin(outcomes.sum(axis=1))
+        are_new = (chosen != drawn[:, None]).all()
+        return found + 1, are_new, scatter(chosen, found, drawn[best]), outcomes[best]
+
+    far = xp.full(len(points), np.inf, np.float32)
+    start: tuple[Array, ...] = 0, np.True_, xp.full(int(count), -1, np.int64), far
+    found, are_new, chosen, _ = random.repeat(lambda s: (s[0] < count) & s[1], add_centre, start)
+    check(are_new, "only {} points are distinct", found - 1, remedy="sample fewer centres")
+    return take(points, chosen)
 
 
 @op("KMC2ChainInitialization(distances: float32, seed: int64) -> index: int64")

@@ -1,4 +1,4 @@
-"""What TF1's gradient graphs keep between their loops: stacks, and arrays held by their handles."""
+"""TensorArrays held by their handles, as TF1's gradient graphs keep them between their loops."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
@@ -9,7 +9,7 @@ import numpy as np
 
 from jtf.core.errors import UnimplementedError
 from jtf.core.resources import Resource, VariableCell
-from jtf.ops.declare import ANY, HOST, Array, DType, Effect, TensorShape, op, require
+from jtf.ops.declare import HOST, Array, Effect, TensorShape, op, require
 from jtf.ops.lists.tensor_list import TensorList
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -102,50 +102,3 @@ def array_gradient(
             TensorList.of(items.element_dtype, shape, zeros), is_gradient=True
         )
     return array.gradients[source], flow
-
-
-@dataclass(eq=False)
-class Stack(Resource):
-    dtype: DType
-    max_size: int
-    items: list[Any] = field(default_factory=list)
-    is_closed: bool = False
-
-
-def _open_stack(handle: Any, dtype: DType) -> Stack:
-    require(isinstance(handle, Stack), "the resource is not a stack")
-    require(not handle.is_closed, "the stack has already been closed")
-    require(handle.dtype is dtype, f"the stack holds {handle.dtype.name}, not {dtype.name}")
-    return handle
-
-
-@op("Stack() -> handle: ref string", elem_type=ANY, **_READS)
-@op("StackV2(max_size: int32) -> handle: resource", elem_type=ANY, **_READS)
-def new_stack(max_size: Any = -1, *, elem_type: DType, stack_name: str = "") -> Stack:
-    require(np.ndim(max_size) == 0, f"max_size must be a scalar, not {list(np.shape(max_size))}")
-    return Stack(elem_type, int(max_size))
-
-
-@op("StackPush(handle: ref string, elem: T) -> output: T", T=ANY, **_WRITES)
-@op("StackPushV2(handle: resource, elem: T) -> output: T", T=ANY, **_WRITES)
-def push(handle: Resource, item: Array, *, T: DType, swap_memory: bool = False) -> Array:
-    """`swap_memory` asks for the item to be kept on the host, as it always is."""
-    stack = _open_stack(handle, T)
-    require(len(stack.items) != stack.max_size, f"the stack is full, at {stack.max_size} items")
-    stack.items.append(item)
-    return item
-
-
-@op("StackPop(handle: ref string) -> elem: elem_type", elem_type=ANY, **_WRITES)
-@op("StackPopV2(handle: resource) -> elem: elem_type", elem_type=ANY, **_WRITES)
-def pop(handle: Resource, *, elem_type: DType) -> Array:
-    stack = _open_stack(handle, elem_type)
-    require(stack.items, "the stack is empty, so nothing can be popped")
-    return stack.items.pop()
-
-
-@op("StackClose(handle: ref string)", **_WRITES)
-@op("StackCloseV2(handle: resource)", **_WRITES)
-def close_stack(handle: Any) -> None:
-    require(isinstance(handle, Stack), "the resource is not a stack")
-    handle.items, handle.is_closed = [], True

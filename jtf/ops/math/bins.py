@@ -1,21 +1,14 @@
-"""Finding the bin that a value falls in, and counting the values in each."""
+"""Counting the values in each bin."""
 
-from collections.abc import Sequence
-from typing import Literal
-
-import jax
 import numpy as np
 
-from jtf.ops.common import INDEX32, require_rank, size_from
+from jtf.ops.common import INDEX32, size_from
 from jtf.ops.declare import (
-    ANY,
     INDEX,
     PORTABLE,
-    REAL,
     Array,
     DType,
     check,
-    context,
     dt,
     no_gradient,
     op,
@@ -26,9 +19,7 @@ from jtf.ops.declare import (
 from jtf.ops.math.division import exact_divide
 from jtf.ops.math.grouping import combine_rows, count_ids
 
-_Side = Literal["left", "right"]
 _COUNTABLE = INDEX | types(dt.float32, dt.float64)
-_MOST_EDGES_TO_COMPARE = 32
 
 
 def _weighted_counts(values: Array, weights: Array, size: int) -> Array:
@@ -85,40 +76,4 @@ def histogram(values: Array, value_range: Array, nbins: np.ndarray, *, dtype: DT
     return count_ids(positions.astype(np.int64), bins, dtype.numpy)
 
 
-def _insertion_points(edges: Array, values: Array, side: _Side) -> Array:
-    """Searches one sorted vector. NaN is neither less nor greater than any edge."""
-    if not context().tracing:
-        found = np.searchsorted(edges, values, side)
-    elif len(edges) <= _MOST_EDGES_TO_COMPARE:
-        before = (edges[i] < values if side == "left" else ~(values < edges[i])
-                  for i in range(len(edges)))  # fmt: skip
-        return sum((edge.astype(np.int32) for edge in before), xp.zeros(values.shape, np.int32))
-    else:
-        found = xp.searchsorted(edges, values, side, method="scan_unrolled")
-    return xp.where(values != values, 0, found) if side == "left" else found
-
-
-@op("Bucketize(input: T) -> output: int32", runs=PORTABLE, T=_COUNTABLE)
-def bucketize(x: Array, *, boundaries: Sequence[float]) -> Array:
-    require(sorted(boundaries) == list(boundaries), "Expected sorted boundaries")
-    common = np.float64 if x.dtype == np.float64 else np.float32
-    edges = np.array(boundaries, common)
-    return _insertion_points(edges, x.astype(common, copy=False), "right").astype(np.int32)
-
-
-@op("LowerBound(sorted_inputs: T, values: T) -> output: out_type", runs=PORTABLE, T=ANY,
-    out_type=INDEX32, kernel_types={"T": REAL}, fixed={"side": "left"})  # fmt: skip
-@op("UpperBound(sorted_inputs: T, values: T) -> output: out_type", runs=PORTABLE, T=ANY,
-    out_type=INDEX32, kernel_types={"T": REAL}, fixed={"side": "right"})  # fmt: skip
-def search_rows(edges: Array, values: Array, *, out_type: DType, side: _Side) -> Array:
-    require_rank(edges, 2, "sorted_inputs")
-    require_rank(values, 2, "values")
-    require(len(edges) == len(values), "sorted_inputs and values must have equally many rows")
-    if context().tracing:
-        found = jax.vmap(lambda *row: _insertion_points(row[0], row[1], side))(edges, values)
-    else:
-        found = np.array([_insertion_points(*row, side) for row in zip(edges, values)])
-    return found.reshape(values.shape).astype(out_type.numpy)
-
-
-no_gradient("Bucketize", "HistogramFixedWidth", "LowerBound", "UpperBound")
+no_gradient("HistogramFixedWidth")

@@ -10,6 +10,7 @@ from jtf.ops.backprop import unbroadcast
 from jtf.ops.declare import (
     ANY,
     COMPLEX,
+    NUMERIC,
     PORTABLE,
     QUANTIZED,
     STRUCTURAL,
@@ -22,6 +23,7 @@ from jtf.ops.declare import (
     dt,
     gradient,
     kernel,
+    no_gradient,
     op,
     raw,
     require,
@@ -136,3 +138,32 @@ def part_gradient(applied: Applied, grad: Operand) -> Gradients:
 @gradient("Conj")
 def conj_gradient(applied: Applied, grad: Operand) -> Gradients:
     return [raw.Conj(grad)]
+
+
+@op("Bitcast(input: T) -> output: type", runs=STRUCTURAL, T=NUMERIC, type=NUMERIC)
+def bitcast(x: Array, *, type: DType) -> Array:
+    """A narrower type adds a last dimension, and a wider one uses it up."""
+    old, new = x.dtype.itemsize, type.size
+    shape = (*x.shape, old // new) if old > new else x.shape
+    if old < new:
+        require(
+            x.shape[-1:] == (new // old,),
+            f"a bitcast to {type.name} needs a last dimension of {new // old}, "
+            f"but the shape is {list(x.shape)}",
+        )
+        shape = x.shape[:-1]
+    if not context().tracing:
+        return np.ascontiguousarray(x).reshape(-1).view(type.numpy).reshape(shape)
+    # XLA cannot bitcast complex numbers, so they pass through pairs of reals.
+    if x.dtype.kind == "c":
+        x = xp.stack([x.real, x.imag], axis=-1)
+    part = type.real_dtype
+    grouped = x.reshape(-1, part.size // x.dtype.itemsize) if part.size > x.dtype.itemsize else x
+    parts = lax.bitcast_convert_type(grouped, part.numpy)
+    if type.is_complex:
+        pairs = parts.reshape(*shape, 2)
+        return lax.complex(pairs[..., 0], pairs[..., 1])
+    return parts.reshape(shape)
+
+
+no_gradient("Bitcast")

@@ -6,19 +6,14 @@ from typing import Any
 import numpy as np
 
 from jtf.ops.common import size_from
-from jtf.ops.declare import HOST, DType, TensorShape, dt, no_gradient, op, require, types
+from jtf.ops.declare import PORTABLE, DType, dt, no_gradient, op, require, types
 
 
-def _shape(dim: Any, count: Any, skip: Any) -> TensorShape:
-    return TensorShape(
-        [None if n.value is None else size_from(n.value, "a size") for n in (count, dim)]
-    )
-
-
-@op("SobolSample(dim: int32, num_results: int32, skip: int32) -> samples: dtype", runs=HOST,
-    infer_shapes=_shape, dtype=types(dt.float32, dt.float64).default(dt.float32))  # fmt: skip
+@op("SobolSample(dim: static int32, num_results: static int32, skip: static int32)"
+    " -> samples: dtype", runs=PORTABLE,
+    dtype=types(dt.float32, dt.float64).default(dt.float32))  # fmt: skip
 def sobol_sample(dim: np.ndarray, count: np.ndarray, skip: np.ndarray, *, dtype: DType) -> Any:
-    """The origin, which starts the sequence, is always left out."""
+    """The origin, which starts the sequence, is always left out. Compiled, it is a constant."""
     from scipy.stats import qmc
 
     sizes = size_from(dim, "dim"), size_from(count, "num_results"), size_from(skip, "skip")

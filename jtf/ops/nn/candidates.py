@@ -11,7 +11,7 @@ from jtf.core.graph import Attrs
 from jtf.core.resources import FileAccess, ResourceStore
 from jtf.ops.common import check_indices, require_rank
 from jtf.ops.declare import HOST, Effect, TensorShape, no_gradient, op, require
-from jtf.ops.random.philox import SimplePhilox
+from jtf.ops.random.draws import SimplePhilox
 from jtf.ops.random.streams import Stream
 
 _BLOCKS_PER_CANDIDATE = 512

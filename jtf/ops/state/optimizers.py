@@ -6,10 +6,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-import numpy as np
-from jax import lax
-
-from jtf.ops.common import check_indices, require_rank, widened
+from jtf.ops.common import check_indices, require_rank, require_shape, widened
 from jtf.ops.declare import (
     COMPLEX,
     FLOAT,
@@ -21,13 +18,12 @@ from jtf.ops.declare import (
     Effect,
     Types,
     check,
-    context,
     no_gradient,
     op,
     require,
-    xp,
 )
-from jtf.ops.state import optimizers_rules as rules
+from jtf.ops.state import optimizer_rules as rules
+from jtf.ops.state.rows import update_rows
 from jtf.ops.state.variables import read, write
 
 _FLAGS = ("update_slots", "use_nesterov", "multiply_linear_by_lr")
@@ -55,45 +51,6 @@ class Rule:
     def apply(self, values: Sequence[Array], grad: Array, given: Mapping[str, Any]) -> list[Array]:
         updated = self.function(*map(widened, values), **{self.gradient: widened(grad)}, **given)
         return [each.astype(grad.dtype) for each in updated]
-
-
-def _earlier_repeats(indices: Array) -> Array:
-    """For each index, how many before it are the same."""
-    order = xp.argsort(indices, stable=True)
-    ordered = indices[order]
-    return (xp.arange(len(indices)) - xp.searchsorted(ordered, ordered))[xp.argsort(order)]
-
-
-def _update_rows(
-    values: list[Array], grad: Array, indices: Array, apply: Callable[..., list[Array]]
-) -> list[Array]:
-    """Updates the rows at `indices`, in rounds, so that a repeated row sees its last update."""
-    require_rank(indices, 1, "indices")
-    require(values[0].ndim >= 1, "var must have at least one dimension")
-    _require_gradient(grad, (len(indices), *values[0].shape[1:]))
-    rows = len(values[0])
-    check_indices(indices, rows)
-    if grad.size == 0 or rows == 0:
-        return values
-    rounds = _earlier_repeats(indices)
-    if not context().tracing:
-        values = [np.array(value) for value in values]
-        for number in range(rounds.max() + 1):
-            now = indices[rounds == number]
-            for value, new in zip(values, apply([v[now] for v in values], grad[rounds == number])):
-                value[now] = new
-        return values
-
-    def one_round(number: Array, values: list[Array]) -> list[Array]:
-        now = xp.where(rounds == number, indices, rows)
-        updated = apply([value[indices] for value in values], grad)
-        return [value.at[now].set(new, mode="drop") for value, new in zip(values, updated)]
-
-    return lax.fori_loop(0, rounds.max() + 1, one_round, values)
-
-
-def _require_gradient(grad: Array, shape: tuple[int, ...]) -> None:
-    require(grad.shape == shape, f"the gradient must have shape {list(shape)}: {list(grad.shape)}")
 
 
 def _check_signs(scalars: Mapping[str, Array], lr_may_be_zero: bool) -> None:
@@ -132,10 +89,14 @@ def update(
     flags = dict(zip(_FLAGS, (update_slots, use_nesterov, multiply_linear_by_lr)))
     apply = partial(rule.apply, given=given | {name: flags[name] for name in rule.flags})
     if indices is None:
-        _require_gradient(grad, values[0].shape)
+        require_shape(grad, values[0].shape, "the gradient")
         values = apply(values, grad)
     else:
-        values = _update_rows(values, grad, indices, apply)
+        require_rank(indices, 1, "indices")
+        require(values[0].ndim >= 1, "var must have at least one dimension")
+        require_shape(grad, (len(indices), *values[0].shape[1:]), "the gradient")
+        check_indices(indices, len(values[0]))
+        values = update_rows(values, grad, indices, apply)
     for cell, value in zip(cells, values):
         write(cell, value)
     return cells[0] if gives_ref else None

@@ -3,14 +3,11 @@
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
-
-from jtf.core.errors import OutOfRangeError
 from jtf.core.resources import VariableCell
 from jtf.ops.array.scattering import scatter_nd_into, scatter_rows
 from jtf.ops.array.slicing import BOUNDS, with_slice
 from jtf.ops.array.windows import Masks
-from jtf.ops.common import check_indices, require_scalar, widened
+from jtf.ops.common import check_indices
 from jtf.ops.declare import (
     ANY,
     FLOAT,
@@ -27,18 +24,9 @@ from jtf.ops.declare import (
     require,
     xp,
 )
+from jtf.ops.math.division import divide
+from jtf.ops.state.rows import update_rows
 from jtf.ops.state.variables import read, write
-
-
-def _divided(x: Array, rows: Array, divisors: Array) -> Array:
-    """Dividing by each of a row's divisors in turn is dividing by their product."""
-    if x.dtype.kind not in "iu":
-        products = scatter_rows(xp.ones_like(widened(x)), rows, widened(divisors), "multiply")
-        return (widened(x) / products).astype(x.dtype)
-    check(divisors != 0, "updates must not contain 0")
-    wide = np.uint64 if x.dtype.kind == "u" else np.int64
-    products = scatter_rows(xp.ones(x.shape, wide), rows, divisors.astype(wide), "multiply")
-    return ((x - xp.fmod(x, products)) // products).astype(x.dtype)
 
 
 def _scatter(cell: VariableCell, indices: Array, updates: Array, how: Any, dtype: DType) -> None:
@@ -54,9 +42,11 @@ def _scatter(cell: VariableCell, indices: Array, updates: Array, how: Any, dtype
     rows = indices.reshape(-1)
     check_indices(rows, len(x))
     slices = xp.broadcast_to(updates, shape).reshape(rows.size, *x.shape[1:])
-    write(
-        cell, _divided(x, rows, slices) if how == "divide" else scatter_rows(x, rows, slices, how)
-    )
+    if how == "divide":
+        (x,) = update_rows([x], slices, rows, lambda old, divisors: [divide(old[0], divisors)])
+    else:
+        x = scatter_rows(x, rows, slices, how)
+    write(cell, x)
 
 
 def resource_scatter(
@@ -153,16 +143,3 @@ for _spec in (
     _declare(
         _spec, assign_slice, runs=STRUCTURAL, fixed={"is_ref": "->" in _spec}, T=ANY, Index=INDEX
     )
-
-
-def count_up_to(cell: VariableCell, *, limit: int, T: DType) -> Array:
-    """Adds one to a counter, and returns what it was."""
-    count = read(cell, T)
-    require_scalar(count, "the counter")
-    check(count.astype(np.int64) < limit, f"Reached limit of {limit}", error=OutOfRangeError)
-    write(cell, count + 1)
-    return count
-
-
-for _spec in "CountUpTo(ref: ref T)", "ResourceCountUpTo(resource: resource)":
-    _declare(f"{_spec} -> output: T", count_up_to, runs=PORTABLE, T=INDEX)

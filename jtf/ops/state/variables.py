@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 
 from jtf.core.context import NotCompilable
-from jtf.core.errors import FailedPreconditionError, NotFoundError
+from jtf.core.errors import FailedPreconditionError, NotFoundError, OutOfRangeError
 from jtf.core.graph import Attrs
 from jtf.core.resources import ResourceStore, VariableCell
+from jtf.ops.common import require_scalar
 from jtf.ops.declare import (
     ANY,
     HOST,
@@ -23,6 +24,7 @@ from jtf.ops.declare import (
     Gradients,
     Operand,
     TensorShape,
+    check,
     context,
     dt,
     gradient,
@@ -199,7 +201,24 @@ def _declare_updates(name: str, combine: Callable[[Array, Array], Array]) -> Non
 _declare_updates("Add", lambda old, value: old + value)
 _declare_updates("Sub", lambda old, value: old - value)
 
+
+@op("CountUpTo(ref: ref T) -> output: T", runs=PORTABLE, effects=Effect.WRITE, T=INDEX)
+@op(
+    "ResourceCountUpTo(resource: resource) -> output: T",
+    runs=PORTABLE,
+    effects=Effect.WRITE,
+    T=INDEX,
+)
+def count_up_to(cell: VariableCell, *, limit: int, T: DType) -> Array:
+    """Adds one to a counter, and returns what it was."""
+    count = read(cell, T)
+    require_scalar(count, "the counter")
+    check(count.astype(np.int64) < limit, f"Reached limit of {limit}", error=OutOfRangeError)
+    write(cell, count + 1)
+    return count
+
+
 no_gradient(
     "VarHandleOp", "Variable", "VariableV2", "VarIsInitializedOp", "IsVariableInitialized",
-    "VariableShape", "Assign", "AssignAdd", "AssignSub",
+    "VariableShape", "Assign", "AssignAdd", "AssignSub", "CountUpTo", "ResourceCountUpTo",
 )  # fmt: skip

@@ -1,8 +1,6 @@
 """Ops that measure, cut or change each string on its own."""
 
-import binascii
 import contextlib
-import string
 from collections.abc import Callable, Iterator, Sequence
 from operator import itemgetter
 from typing import Any, Literal
@@ -17,7 +15,6 @@ from jtf.ops.declare import (
     Array,
     TensorShape,
     check,
-    no_gradient,
     op,
     require,
 )
@@ -36,10 +33,7 @@ _NEWER_UPPER = {small: capital for capital, small in _NEWER_LOWER.items()}
 _NEWER_PREFIXES = {
     chr(point).encode()[: 2 + (point > 0xFFFF)] for point in _NEWER_LOWER | _NEWER_UPPER
 }
-TO_WEB_SAFE = bytes.maketrans(b"+/", b"-_")
-FROM_WEB_SAFE = bytes.maketrans(b"-_", b"+/")
 _CONTINUING = bytes(range(0x80, 0xC0))
-BASE64 = (string.ascii_letters + string.digits + "-_").encode()
 
 
 @op("StringStrip(input: string) -> output: string", runs=HOST, infer_shapes=same_shape)
@@ -147,26 +141,3 @@ def substr(texts: Array, pos: Array, count: Array, *, unit: Unit = "BYTE") -> Ar
     joined, bounds = b"".join(flat), splits_of(lengths_of(flat))
     starts, stops = substring_bounds(joined, bounds, pos.ravel(), count.ravel(), unit)
     return strings([joined[a:b] for a, b in zip(starts.tolist(), stops.tolist())], texts.shape)
-
-
-@op("EncodeBase64(input: string) -> output: string", runs=HOST, infer_shapes=same_shape)
-def encode_base64(texts: Array, *, pad: bool = False) -> Array:
-    """Uses the web-safe alphabet, with - and _."""
-    dropped = b"\n" if pad else b"\n="
-    encoded = map(binascii.b2a_base64, items(texts))
-    return strings([text.translate(TO_WEB_SAFE, dropped) for text in encoded], texts.shape)
-
-
-@op("DecodeBase64(input: string) -> output: string", runs=HOST, infer_shapes=same_shape)
-def decode_base64(texts: Array) -> Array:
-    bare = [t if len(t) % 4 else t.removesuffix(b"=").removesuffix(b"=") for t in texts.flat]
-    require(
-        not b"".join(bare).translate(None, BASE64) and not (lengths_of(bare) % 4 == 1).any(),
-        "a string is not web-safe base64",
-        "use - and _ in place of + and /, and pad fully or not at all",
-    )
-    padded = b"==,".join([*bare, b""]).translate(FROM_WEB_SAFE).split(b",")[:-1]
-    return strings(map(binascii.a2b_base64, padded), texts.shape)
-
-
-no_gradient("EncodeBase64", "DecodeBase64")

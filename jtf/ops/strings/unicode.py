@@ -9,8 +9,9 @@ import numpy as np
 
 from jtf.core.packed import PackedStrings
 from jtf.ops.common import require_rank
-from jtf.ops.declare import HOST, INDEX, Array, DType, TensorShape, dt, op, require
+from jtf.ops.declare import HOST, INDEX, PORTABLE, Array, DType, TensorShape, dt, op, require, xp
 from jtf.ops.facts import VECTOR, Fact, expect_rank, same_shape
+from jtf.ops.portable import take
 from jtf.ops.ragged.partitions import checked_lengths, splits_of
 from jtf.ops.strings import encodings
 from jtf.ops.strings.common import items, rows_of, strings
@@ -141,8 +142,8 @@ def _script_of_each_point() -> np.ndarray:
     return scripts.repeat(np.diff(starts, append=sys.maxunicode + 2))
 
 
-@op("UnicodeScript(input: int32) -> output: int32", runs=HOST, infer_shapes=same_shape)
+@op("UnicodeScript(input: int32) -> output: int32", runs=PORTABLE)
 def script(points: Array) -> Array:
     """ICU's number for the script of each code point, or -1 outside Unicode."""
-    inside = np.minimum(points.astype(np.uint32), sys.maxunicode + 1)
-    return np.asarray(_script_of_each_point()[inside], np.int32)
+    inside = xp.minimum(points.astype(np.uint32), sys.maxunicode + 1)
+    return take(_script_of_each_point(), inside).astype(np.int32)

@@ -6,7 +6,7 @@ from typing import Any
 from jtf.core.errors import UnimplementedError
 from jtf.core.graph import Function
 from jtf.ops.declare import ANY, Array, DType, TensorShape, op, require
-from jtf.ops.xla import stablehlo
+from jtf.ops.xla import primitive
 
 _VERSIONS = range(4, 11)
 
@@ -42,7 +42,7 @@ def call_module(
             "the module calls back into TensorFlow", "export it without jax2tf.call_tf"
         )
     require(len(Sout) == len(Tout), f"it has {len(Tout)} output types but {len(Sout)} shapes")
-    outputs = stablehlo.call(module, args, tuple(platforms), frozenset(disabled_checks))
+    outputs = primitive.call(module, args, tuple(platforms), frozenset(disabled_checks))
     found = [f"{output.dtype}{list(output.shape)}" for output in outputs]
     fits = len(outputs) == len(Tout) and all(
         output.dtype == dtype.numpy and shape.is_compatible_with(output.shape)

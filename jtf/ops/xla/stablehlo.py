@@ -1,23 +1,21 @@
-"""A serialised StableHLO module as a JAX primitive, specialised to its arguments' shapes."""
+"""Reads a serialised StableHLO module, and specialises it to its arguments' shapes."""
 
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any, NoReturn
+from typing import Any
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 from jax.extend import mlir as artifacts
-from jax.extend.core import Primitive
-from jax.interpreters import ad, batching, mlir
+from jax.interpreters import mlir
 from jaxlib.mlir import ir
 from jaxlib.mlir.dialects import func, stablehlo
 
 from jtf.core import dtypes as dt
-from jtf.core.errors import InvalidArgumentError, NotFoundError, UnimplementedError
-from jtf.ops.declare import Array, require
+from jtf.core.errors import InvalidArgumentError, UnimplementedError
+from jtf.ops.declare import require
 
 # A model is data, so it may call only what is known to compute on its operands and nothing else.
 _DIALECTS = frozenset({"builtin", "func", "stablehlo", "chlo", "sdy", "shape"})
@@ -98,7 +96,7 @@ def _fits(given: Any, wanted: Any) -> bool:
     )
 
 
-def _main(module: Any) -> Any:
+def main_of(module: Any) -> Any:
     symbols = ir.SymbolTable(module.operation)
     require("main" in symbols, "the module has no function 'main'")
     return symbols["main"]
@@ -107,7 +105,7 @@ def _main(module: Any) -> Any:
 def _with_static_main(module: Any, types: Types, platform_index: int | None) -> Any:
     """A module whose `main` takes arrays of these types, and no platform index or tokens."""
     outer = ir.Module.create()
-    signature = _main(module).type
+    signature = main_of(module).type
     callee = mlir.merge_mlir_modules(outer, "exported_main", module)
     wanted = list(signature.inputs)
     if any(isinstance(each, stablehlo.TokenType) for each in wanted):
@@ -146,16 +144,16 @@ def _refined(module: Any) -> bytes:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class _Specialised:
+class Specialised:
     code: bytes
     results: tuple[Any, ...]
     calls_lapack: bool
 
 
 @lru_cache(maxsize=32)
-def _specialised(
+def specialise(
     serialized: bytes, types: Types, platform_index: int | None, checks_shapes: bool
-) -> _Specialised:
+) -> Specialised:
     with mlir.make_ir_context(), ir.Location.unknown():
         module = _parsed(serialized)
         _require_pure(module)
@@ -165,9 +163,9 @@ def _specialised(
             _forget_sharding(operation)
         code = _refined(_with_static_main(module, types, platform_index))
         module = ir.Module.parse(code)
-        results = _main(module).type.results
+        results = main_of(module).type.results
         calls_lapack = any(_target(each).startswith("lapack_") for each in _operations(module))
-        return _Specialised(code, tuple(map(_abstract_value, results)), calls_lapack)
+        return Specialised(code, tuple(map(_abstract_value, results)), calls_lapack)
 
 
 def _forget_sharding(operation: Any) -> None:
@@ -183,88 +181,3 @@ def _abstract_value(tensor_type: Any) -> Any:
             if mlir.dtype_to_ir_type(dtype.numpy) == tensor_type.element_type:
                 return jax.core.ShapedArray(tuple(tensor_type.shape), dtype.numpy)
     raise UnimplementedError.because(f"the module returns {tensor_type}, which jtf lacks")
-
-
-@dataclass(frozen=True, repr=False)
-class _Call:
-    serialized: bytes
-    types: Types
-    platforms: tuple[str, ...]
-    disabled_checks: frozenset[str]
-
-    def specialised(self, platform_index: int) -> _Specialised:
-        index = platform_index if len(self.platforms) > 1 else None
-        checks_shapes = "shape_assertions" not in self.disabled_checks
-        return _specialised(self.serialized, self.types, index, checks_shapes)
-
-    def index_of(self, platform: str) -> int:
-        if platform.upper() in self.platforms:
-            return self.platforms.index(platform.upper())
-        if self.platforms and "platform" not in self.disabled_checks:
-            raise NotFoundError.because(
-                f"the module was exported for {', '.join(self.platforms)}, not {platform.upper()}",
-                f"export it with native_serialization_platforms that include '{platform}'",
-            )
-        return 0
-
-
-def _lower(context: Any, *args: Any, call: _Call) -> Any:
-    (platform,) = context.module_context.platforms
-    specialised = call.specialised(call.index_of(platform))
-    module = ir.Module.parse(specialised.code)
-    results = list(_main(module).type.results)
-    outer = context.module_context
-    name = mlir.merge_mlir_modules(outer.module, "module", module, dst_symtab=outer.symbol_table)
-    return func.CallOp(results, name, list(args)).results
-
-
-def _batch(args: Sequence[Any], axes: Sequence[int | None], *, call: _Call) -> Any:
-    rows = {i: jnp.moveaxis(args[i], axis, 0) for i, axis in enumerate(axes) if axis is not None}
-    outputs = jax.lax.map(
-        lambda row: _call_p.bind(*(row.get(i, x) for i, x in enumerate(args)), call=call), rows
-    )
-    return outputs, [0] * len(outputs)
-
-
-def _jvp(primals: Any, tangents: Any, *, call: _Call) -> Any:
-    """The tangents fail only if they are used, which a saved gradient makes unnecessary."""
-    outputs = _call_p.bind(*primals, call=call)
-    moving = [tangent for tangent in tangents if type(tangent) is not ad.Zero]
-    avals = [jax.typeof(output).to_tangent_aval() for output in outputs]
-    return outputs, [
-        ad.Zero(aval) if aval.dtype == jax.dtypes.float0 else _unknown_p.bind(*moving, aval=aval)
-        for aval in avals
-    ]
-
-
-def _no_derivative(*args: Any, aval: Any) -> NoReturn:
-    raise LookupError(
-        "A module exported from JAX has only the reverse-mode gradient that was saved with it. "
-        "Export it with jax2tf.convert(with_gradient=True)."
-    )
-
-
-_unknown_p = Primitive("jtf_unknown_tangent")
-_unknown_p.def_abstract_eval(lambda *args, aval: aval)
-_unknown_p.def_impl(_no_derivative)
-ad.primitive_transposes[_unknown_p] = batching.primitive_batchers[_unknown_p] = _no_derivative
-mlir.register_lowering(_unknown_p, _no_derivative)
-
-_call_p = Primitive("jtf_call_module")
-_call_p.multiple_results = True
-_call_p.def_abstract_eval(lambda *args, call: call.specialised(0).results)
-_call_p.def_impl(lambda *args, call: jax.jit(lambda: _call_p.bind(*args, call=call))())
-ad.primitive_jvps[_call_p] = _jvp
-batching.primitive_batchers[_call_p] = _batch
-mlir.register_lowering(_call_p, _lower)
-
-
-def call(
-    serialized: bytes, args: Sequence[Array], platforms: tuple[str, ...], disabled: frozenset[str]
-) -> list[Array]:
-    types = tuple((tuple(x.shape), np.dtype(x.dtype)) for x in args)
-    described = _Call(serialized, types, platforms, disabled)
-    if described.specialised(0).calls_lapack:
-        # JAX connects LAPACK's routines only when it lowers one itself.
-        jax.jit(jnp.linalg.cholesky).lower(jax.ShapeDtypeStruct((2, 2), np.float32))
-    return list(_call_p.bind(*args, call=described))

@@ -141,6 +141,63 @@ def test_cudnn_rnn(version, mode, layers, directions, projection):
     assert np.vdot(tape.gradient(got[0], source).numpy(), nudge) == pytest.approx(change, rel=1e-5)
 
 
+def keras_layers(tf, kind, layers, x):
+    """Keras's plain recurrent layers, one for each layer and direction, with these weights."""
+    for directions in layers:
+        outputs = []
+        for backwards, weights in enumerate(directions):
+            options = {"return_sequences": True, "go_backwards": bool(backwards)}
+            layer = getattr(tf.keras.layers, kind)(len(weights[1]), use_cudnn=False, **options)
+            layer.build(x.shape)
+            layer.set_weights(weights)
+            outputs.append(layer(x)[:, :: -1 if backwards else 1])
+        x = tf.concat(outputs, 2)
+    return x
+
+
+def flat_buffer(kind, layers):
+    """The `params` that Keras makes of its weights on a GPU. A stack has all its biases last."""
+    order = [0, 1, 2, 3] if kind == "LSTM" else [1, 0, 2]
+    matrices, biases = [], []
+    for kernel, recurrent, bias in (weights for directions in layers for weights in directions):
+        for whole in kernel, recurrent:
+            matrices += [np.split(whole, len(order), axis=1)[gate].T for gate in order]
+        for whole in (0 * bias, bias) if kind == "LSTM" else bias:
+            biases += [np.split(whole, len(order))[gate] for gate in order]
+    return np.concatenate([part.ravel() for part in matrices + biases])
+
+
+@pytest.mark.parametrize(("depth", "directions"), [(1, 1), (2, 2)])
+@pytest.mark.parametrize("kind", ["LSTM", "GRU"])
+def test_cudnn_rnn_reads_the_weights_of_keras(kind, depth, directions, recorded):
+    def draw(*shape):
+        return random.standard_normal(shape).astype(np.float32)
+
+    random, units = np.random.RandomState(0), 4
+    width, bias = (4 * units, ()) if kind == "LSTM" else (3 * units, (2,))
+    layers = [
+        [[draw(size, width), draw(units, width), draw(*bias, width)] for _ in range(directions)]
+        for size in [3, directions * units][:depth]
+    ]
+    x = draw(2, 5, 3)
+    want = recorded(lambda tf: keras_layers(tf, kind, layers, x))
+
+    # Keras passes its one layer batch first, and a scalar for the state that a GRU lacks.
+    time_major = depth > 1
+    h = np.zeros((depth * directions, 2, units) if time_major else (2, 1, units), np.float32)
+    got = raw.CudnnRNNV3(
+        x.swapaxes(0, 1) if time_major else x,
+        h,
+        h if kind == "LSTM" else 0,
+        flat_buffer(kind, layers),
+        [5, 5],
+        rnn_mode=kind.lower(),
+        direction="bidirectional" if directions == 2 else "unidirectional",
+        time_major=time_major,
+    )[0].numpy()
+    assert_same(got.swapaxes(0, 1) if time_major else got, want)
+
+
 def test_cudnn_dropout_between_layers_is_refused():
     state, params = normal(2, 2, 3), normal(48)
     with pytest.raises(jtf.errors.UnimplementedError, match="dropout"):

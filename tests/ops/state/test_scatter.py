@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import jtf
-from tests.harness import f32, i32, program
+from tests.harness import f32, i32, i64, program
 
 START = f32([[1, 2], [30, 40], [5, -6]])
 ROWS, UPDATES = i32([2, 0, 2]), f32([[2, 4], [-1, 8], [3, 0.5]])
@@ -37,6 +37,13 @@ def test_resource_scatter(tf):
         "integers": _after(
             tf, "ResourceScatterDiv", i32([-70, 7]), indices=[0, 0, 1], updates=[3, 2, -2]
         ),
+        "divisors whose product overflows": [
+            _after(tf, "ResourceScatterDiv", start, indices=[0, 0], updates=divisors)
+            for start, divisors in [
+                (f32([1e38]), f32([1e20, 1e19])),
+                (i64([2**62]), i64([2**32 + 1, 2**32])),
+            ]
+        ],
         "strings": _after(tf, "ResourceScatterUpdate", [b"a", b"b"], indices=[1], updates=[b"c"]),
         "slice": _after(tf, "ResourceStridedSliceAssign", value=f32([7, 8]), **SLICE),
     }
