@@ -116,7 +116,7 @@ class Bound:
             needed = (i for i, value in enumerate(inputs) if value is obstacle.needed)
             obstacle.input_index = next(needed, None)
             raise
-        except (TypeError, ValueError, IndexError) as error:
+        except (TypeError, ValueError, IndexError, OverflowError) as error:
             raise InvalidArgumentError.because(str(error)).at(self.place(inputs)) from error
         except MemoryError as error:
             cause = str(error) or "out of memory"
