@@ -97,3 +97,14 @@ def test_repeated_calls_with_keywords_and_lists_bind_as_the_first_does():
             raw.Sub(x, x=x, y=y)
         with pytest.raises(TypeError, match="missing"):
             raw.Sub(y=y)
+
+
+def test_distorted_boxes_are_drawn_in_numpy_as_they_are_compiled():
+    def crop(seed):
+        # At this size, the last bit of the aspect ratio moves the crop.
+        size, boxes = i32([2**29 + 12345, 2**30 - 77, 3]), f32([[[0.1, 0.2, 0.6, 0.9]]])
+        return raw.StatelessSampleDistortedBoundingBox(size, boxes, 0.3, seed)[0]
+
+    compiled = tf.function(crop, autograph=False)
+    for seed in map(tf.constant, np.arange(80).reshape(40, 2)):
+        np.testing.assert_array_equal(crop(seed), compiled(seed))

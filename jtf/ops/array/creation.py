@@ -10,6 +10,7 @@ from jtf.ops.common import (
     INDEX32,
     are_within,
     as_scalar,
+    require_rank,
     require_scalar,
     shape_from,
     widened,
@@ -56,6 +57,7 @@ def fill_gradient(applied: Applied, grad: Operand) -> Gradients:
 @op("Empty(shape: static int32) -> output: dtype", runs=STRUCTURAL, dtype=ANY)
 def empty(shape: np.ndarray, *, dtype: DType, init: bool = False) -> Array:
     """Zeros, which serve as well when `init` allows any contents."""
+    require_rank(shape, 1, "shape")
     return zeros(shape_from(shape), dtype.numpy)
 
 

@@ -34,12 +34,11 @@ def encode_jpeg(
     )
     contents = jpeg.encode(
         image,
-        density_unit,
+        (density_unit, x_density, y_density),
         quality=quality,
         progressive=progressive,
         optimize=optimize_size,
         subsampling="4:2:0" if chroma_downsampling else "4:4:4",
-        dpi=(x_density, y_density),
         xmp=xmp_metadata,
     )
     return np.array(contents, object)

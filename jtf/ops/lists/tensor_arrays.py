@@ -50,7 +50,8 @@ def tensor_array(
 ) -> tuple[Resource, TensorList]:
     """`clear_after_read` only frees memory early, which the compiler does by itself."""
     require(scalar(size, "size") >= 0, f"size is {size}, which is negative")
-    return _HANDLE, TensorList.of(dtype, element_shape, (None,) * int(size), grows=dynamic_size)
+    rules = {"grows": dynamic_size, "has_one_shape": identical_element_shapes}
+    return _HANDLE, TensorList.of(dtype, element_shape, (None,) * int(size), **rules)
 
 
 @op(STORED + "TensorArrayV3(size: int32) -> handle: resource, flow: float32", runs=HOST,

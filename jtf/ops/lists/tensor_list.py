@@ -1,6 +1,6 @@
 """An immutable list of tensors, as separate items or as the rows of one buffer."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
@@ -51,6 +51,7 @@ class TensorList(Variant):
     base: Array | None = None
     max_size: int = field(default=-1, metadata=_STATIC)
     grows: bool = field(default=False, metadata=_STATIC)
+    has_one_shape: bool = field(default=False, metadata=_STATIC)
     repeated: int | tuple[int, ...] | None = field(default=None, metadata=_STATIC)
     """What every item equals. A loop's gradient keeps sizes in lists, and needs them known."""
     padded: bool = field(default=False, metadata=_STATIC)
@@ -100,11 +101,16 @@ class TensorList(Variant):
         if not self.element_shape.is_compatible_with(shape):
             problem = f"an item of shape {list(shape)} does not fit a list of {self.element_shape}"
             require(False, problem)
+        if self.has_one_shape and (first := next(self._set_shapes(), shape)) != shape:
+            require(False, f"an item of shape {list(shape)} does not go with one of {list(first)}")
+
+    def _set_shapes(self) -> Iterator[Shape]:
+        if self.buffer is not None:
+            return iter([self.buffer.shape[1:]])
+        return (item.shape for item in self.items or () if item is not None)
 
     def item_shapes(self) -> set[Shape]:
-        if self.buffer is not None:
-            return {self.buffer.shape[1:]}
-        return {item.shape for item in self.items or () if item is not None}
+        return set(self._set_shapes())
 
     def filler(self, hint: TensorShape) -> Array:
         """What an unset item reads as: zeros, if their shape can be told."""

@@ -83,6 +83,8 @@ def top_k_v2(
     x: Array, k: np.ndarray, *, index_type: DType, sorted: bool = True
 ) -> tuple[Array, Array]:
     values, positions = top_k(x, size_from(k, "k"))
+    if x.shape[-1] > index_type.max:
+        require(False, f"rows of {x.shape[-1]} are too long for {index_type.name} indices")
     return values, positions.astype(index_type.numpy)
 
 

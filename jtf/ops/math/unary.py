@@ -16,6 +16,7 @@ from jtf.ops.declare import (
     gradient,
     no_gradient,
     raw,
+    require,
     xp,
 )
 from jtf.ops.derivatives import Body, with_tangents
@@ -102,9 +103,16 @@ def _declare_gradient_op(name: str, slope: Body, curvature: Partial, conjugates:
     def apply(y: Operand, dy: Operand) -> Operand:
         return getattr(raw, f"{name}Grad")(y, dy)
 
+    def body(y: Array, dy: Array) -> Array:
+        if dy.shape != y.shape:
+            # These ops pair elements in order, and never broadcast.
+            require(dy.size == y.size, f"y has {y.size} elements, but dy has {dy.size}")
+            dy = dy.reshape(y.shape)
+        return slope(y.conj() if conjugates else y, dy)
+
     binary(
         f"{name}Grad",
-        (lambda y, dy: slope(y.conj(), dy)) if conjugates else slope,
+        body,
         INEXACT,
         lambda grad, y, dy, z: (conj(grad * dy) if conjugates else grad * dy) * curvature(y),
         lambda grad, y, dy, z: apply(y, grad),

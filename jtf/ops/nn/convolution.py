@@ -52,7 +52,8 @@ class Convolution:
     def apply(self, x: Array, w: Array) -> Array:
         x = self.layout.to_channels_last(x, "input")
         require_rank(w, self.layout.rank, "filter")
-        require(w.size or self.depthwise, f"the filter, of shape {list(w.shape)}, is empty")
+        needed = w.shape[:-2] if self.depthwise else w.shape
+        require(0 not in needed, f"the filter, of shape {list(w.shape)}, is empty")
         geometry, grouped, shape = self._plan(x.shape, w.shape)
         if x.size == 0 or 0 in shape:
             return self.layout.from_channels_last(jnp.zeros(shape, x.dtype))
@@ -68,6 +69,7 @@ class Convolution:
         else:
             shape = self.layout.reorder(sizes, "input_sizes")
         if 0 in shape or w.size == 0 or dy.size == 0:
+            self._require_ends(shape, w.shape, dy)
             return self.layout.from_channels_last(jnp.zeros(shape, dy.dtype))
         geometry, grouped, output_shape = self._plan(shape, w.shape)
         require_shape(dy, output_shape, "out_backprop (with channels last)")
@@ -83,6 +85,7 @@ class Convolution:
         require_shape(filter_sizes, (self.layout.rank,), "filter_sizes")
         shape = shape_from(filter_sizes, "filter_sizes")
         if 0 in shape or x.size == 0 or dy.size == 0:
+            self._require_ends(x.shape, shape, dy)
             return jnp.zeros(shape, x.dtype)
         geometry, grouped, output_shape = self._plan(x.shape, shape)
         require_shape(dy, output_shape, "out_backprop (with channels last)")
@@ -95,6 +98,14 @@ class Convolution:
 
     def filter_gradient_like(self, x: Array, w: Array, dy: Array) -> Array:
         return self.filter_gradient(x, np.array(w.shape), dy)
+
+    def _require_ends(self, shape: Shape, filter_shape: Shape, dy: Array) -> None:
+        """With something empty, only the gradient's batch and channels must fit."""
+        ends = shape[0], filter_shape[-1] * (shape[-1] if self.depthwise else 1)
+        require(
+            (dy.shape[0], dy.shape[-1]) == ends,
+            f"out_backprop {list(dy.shape)} must have a batch of {ends[0]} and {ends[1]} channels",
+        )
 
     def _plan(self, shape: Shape, filter_shape: Shape) -> tuple[Geometry, Shape, Shape]:
         """The geometry, the filter's shape in grouped form, and the output's shape."""

@@ -99,6 +99,10 @@ class Pooling:
         shape = self.layout.reorder(shape_from(input_shape), "orig_input_shape")
         dy = self.layout.to_channels_last(dy, "grad")
         if 0 in shape or dy.size == 0:
+            require(
+                self.layout.rank == 4 or (shape[0], shape[-1]) == (dy.shape[0], dy.shape[-1]),
+                "grad must have the batch and the channels of orig_input_shape",
+            )
             return self.layout.from_channels_last(jnp.zeros(shape, dy.dtype))
         window, geometry, output_shape = self.plan(shape)
         require_shape(dy, output_shape, "grad (with channels last)")

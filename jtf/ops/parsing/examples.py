@@ -205,6 +205,10 @@ def _example_v2_shapes(
     return feature_shapes(records, num_sparse, dense_shapes, len(ragged_value_types))
 
 
+def _require_count(num_sparse: int, sparse_types: Sequence[DType]) -> None:
+    require(num_sparse == len(sparse_types), "num_sparse must be the number of sparse_types")
+
+
 def scalars(keys: Sequence[Array]) -> list[bytes]:
     return [scalar(key, "a key") for key in keys]
 
@@ -226,12 +230,14 @@ def parse_example_v2(
     defaults: Sequence[Array],
     *,
     Tdense: Sequence[DType],
+    num_sparse: int,
     sparse_types: Sequence[DType],
     ragged_value_types: Sequence[DType],
     ragged_split_types: Sequence[DType],
     dense_shapes: Sequence[TensorShape],
 ) -> Groups:
     require_names(names, records)
+    _require_count(num_sparse, sparse_types)
     wanted = Wanted(
         items(sparse_keys), sparse_types, items(dense_keys), Tdense, dense_shapes,
         items(ragged_keys), ragged_value_types, ragged_split_types,
@@ -274,6 +280,7 @@ def parse_single_example(
     record: Array,
     defaults: Sequence[Array],
     *,
+    num_sparse: int,
     sparse_keys: Sequence[bytes],
     dense_keys: Sequence[bytes],
     sparse_types: Sequence[DType],
@@ -281,6 +288,7 @@ def parse_single_example(
     dense_shapes: Sequence[TensorShape],
 ) -> Groups:
     require(record.ndim == 0, f"serialized must be a scalar, but has shape {list(record.shape)}")
+    _require_count(num_sparse, sparse_types)
     wanted = Wanted(sparse_keys, sparse_types, dense_keys, Tdense, dense_shapes)
     return parse_features(record, wanted, defaults)[:4]
 

@@ -143,7 +143,7 @@ def round_trip_with_variable_bits(
     narrow_range: bool = False,
     axis: int = -1,
 ) -> Array:
-    require(num_bits.size == 1, f"num_bits must be a scalar, but has shape {list(num_bits.shape)}")
+    require_rank(num_bits, 0, "num_bits")
     attrs: dict[str, Any] = {"signed_input": signed_input, "narrow_range": narrow_range}
     return round_trip(
         x, low, high, num_bits=num_bits.item(), range_given=range_given, axis=axis, **attrs

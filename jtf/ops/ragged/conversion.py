@@ -144,7 +144,7 @@ def ragged_to_dense(
     # At each level, the position just past the end stands for an empty row or the default value.
     sources = xp.minimum(xp.arange(row_counts[0] if height < 0 else height), row_counts[0])
     for splits, width, count in zip(nested, widths, row_counts[1:]):
-        lengths = checked_lengths(splits, count, exact=False)
+        lengths = checked_lengths(splits, count, exact=splits is not nested[-1])
         columns = xp.arange(lengths.max(initial=0) if width < 0 else width)
         is_held = columns < xp.append(lengths, 0)[sources][..., None]
         sources = xp.where(is_held, splits[sources][..., None] + columns, count)

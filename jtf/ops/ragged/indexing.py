@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from jtf.core.errors import UnimplementedError
 from jtf.ops.backprop import shape_of
 from jtf.ops.common import check_indices
 from jtf.ops.declare import (
@@ -117,7 +118,10 @@ def ragged_range(*bounds: Array, Tsplits: DType) -> tuple[Array, Array]:
     starts, limits, deltas = (b if b.ndim else np.full(shape, b, dtype) for b in bounds)
     check(deltas != 0, "a range needs a delta that is not 0")
     if dtype.kind == "i":
-        lengths = np.maximum(-((starts.astype(np.int64) - limits) // deltas), 0)
+        gaps = starts.astype(np.int64, copy=False) - limits
+        if np.count_nonzero((gaps < 0) != (starts < limits)):
+            raise UnimplementedError.because("a start and its limit are 2**63 or more apart")
+        lengths = np.maximum(-(gaps // deltas), 0)
     else:
         lengths = np.maximum(np.ceil((limits - starts) / deltas), 0)
     require(lengths.sum(dtype=np.float64) <= Tsplits.max, f"too many values for {Tsplits.name}")

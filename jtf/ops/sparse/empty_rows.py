@@ -22,6 +22,7 @@ from jtf.ops.declare import (
 )
 from jtf.ops.facts import known_shape
 from jtf.ops.portable import scatter, take
+from jtf.ops.sparse import coordinates as coo
 
 
 def _filled_shapes(indices: Any, values: Any, sizes: Any, default: Any) -> tuple[TensorShape, ...]:
@@ -41,10 +42,8 @@ def sparse_fill_empty_rows(
     indices: Array, values: Array, shape: Array, default: Array
 ) -> tuple[Array, ...]:
     """The result is ordered by row, and keeps the given order within a row."""
-    require_rank(indices, 2, "indices")
-    require_rank(shape, 1, "dense_shape")
+    coo.require_sparse(indices, values, shape)
     require_rank(default, 0, "default_value")
-    require(values.shape == indices.shape[:1], "there must be one value for each index")
     require(shape.size and shape[0] >= 0, "dense_shape must begin with the number of rows")
     rows, row_count = np.ascontiguousarray(indices[:, 0]), int(shape[0])
     is_ordered = not (rows[1:] < rows[:-1]).any()

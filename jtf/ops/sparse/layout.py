@@ -166,6 +166,7 @@ def sparse_concat(
         )
         shifted.append(part + shift)
         shift = shift + shape * along
+        require(shift[axis] >= 0, f"the joined size of axis {axis} does not fit int64")
     shape = np.where(along, shift, shapes[0])
     return *sparse_reorder(xp.concatenate(shifted), xp.concatenate(values), shape), shape
 
@@ -221,7 +222,7 @@ def sparse_split(
     axis = canonical_axis(split_dim, len(shape), "split_dim")
     whole = shape_from(shape)[axis]
     require(1 <= num_split <= whole, f"num_split must be in [1, {whole}], but is {num_split}")
-    coo.check_bounds(indices[:, axis : axis + 1], [whole])
+    coo.check_bounds(indices, shape.tolist())
     lengths = whole // num_split + (np.arange(num_split) < whole % num_split)
     ends = np.cumsum(lengths)
     pieces = ends.searchsorted(indices[:, axis], side="right")

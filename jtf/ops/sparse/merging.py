@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from jtf.ops.common import require_rank
+from jtf.ops.common import require_rank, shape_from
 from jtf.ops.declare import (
     HOST,
     NUMERIC,
@@ -118,6 +118,7 @@ _EXTREMUM = f"({_PAIR}) -> output_indices: int64, output_values: T"
 )
 def sparse_extremum(*inputs: Array, prefers: Callable[..., Array]) -> tuple[Array, Array]:
     indices, left, right, _ = _aligned(inputs[:3], inputs[3:6])
+    coo.check_bounds(indices, shape_from(inputs[2]))
     return indices, np.where(prefers(right, left) | (right != right), right, left)
 
 

@@ -19,6 +19,7 @@ from jtf.ops.declare import (
     Gradients,
     Operand,
     TensorShape,
+    check,
     dt,
     gradient,
     op,
@@ -154,6 +155,7 @@ def sparse_softmax(indices: Array, values: Array, shape: Array) -> Array:
     """Softmax along the last axis. The values come back in row-major order."""
     coo.require_sparse(indices, values, shape)
     require(len(shape) >= 2, f"the sparse tensor must have rank 2 or more, but has {len(shape)}")
+    check(shape >= 0, "the dense shape has the negative size {}", shape)
     order = coo.row_major_order(indices)
     rows = xp.cumsum(coo.run_starts(take(indices, order)[:, :-1])) - 1
     logits = widened(take(values, order))

@@ -91,10 +91,6 @@ def murmur_hash(text: bytes) -> int:
     return _hash_one(_murmur, text)
 
 
-def strong_hash(key: Sequence[int], text: bytes) -> int:
-    return _hash_one(partial(_sip, key), text)
-
-
 def fingerprints(texts: Array) -> np.ndarray:
     """`fingerprint64` of each string, as uint64."""
     if texts.size >= _FEWEST_FOR_FARM_ARRAYS:
@@ -105,7 +101,7 @@ def fingerprints(texts: Array) -> np.ndarray:
 
 
 def strong_hashes(key: Sequence[int], texts: Array) -> np.ndarray:
-    """`strong_hash` of each string, as uint64."""
+    """The SipHash of each string, as uint64."""
     return _hash_each(partial(_sip, key), texts)
 
 

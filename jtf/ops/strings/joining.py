@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from jtf.core.errors import OutOfRangeError
-from jtf.ops.common import check_indices
+from jtf.ops.common import check_indices, require_rank
 from jtf.ops.declare import (
     HOST,
     INDEX,
@@ -161,13 +161,15 @@ def ngrams(
 ) -> tuple[Array, Array]:
     """Each row's n-grams, width by width. Padding never fills a whole n-gram."""
     require(all(width > 0 for width in ngram_widths), "ngram_widths must be positive")
+    require_rank(data, 1, "data")
+    require_rank(splits, 1, "data_splits")
     if splits.size:
-        checked_lengths(splits.ravel(), data.size)
+        checked_lengths(splits, data.size)
     if not data.size or not splits.size:
         return np.full(data.shape, b"", object), np.zeros_like(splits)
     found: list[bytes] = []
     ends = [0]
-    for row in rows_of(items(data), splits.ravel()):
+    for row in rows_of(items(data), splits):
         for width in ngram_widths:
             pad = padding_for(width, pad_width)
             padded = [left_pad] * pad + row + [right_pad] * pad
@@ -179,7 +181,7 @@ def ngrams(
             require(pad_width >= 0, "a short row needs ngram_widths or a pad_width")
             found.append(separator.join([left_pad] * pad_width + row + [right_pad] * pad_width))
         ends.append(len(found))
-    return strings(found), np.array(ends, splits.dtype).reshape(splits.shape)
+    return strings(found), np.array(ends, splits.dtype)
 
 
 no_gradient("StringJoin", "ReduceJoin")

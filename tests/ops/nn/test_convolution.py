@@ -4,7 +4,7 @@ import pytest
 import jtf
 from tests.harness import Case, assert_same, i32, i64, normal, op_tests
 
-ONES, ONES_3D = [1, 1, 1, 1], [1, 1, 1, 1, 1]
+ONES = [1, 1, 1, 1]
 X, W, DY = normal(2, 6, 5, 4), normal(3, 2, 4, 3), normal(2, 3, 3, 3)
 DEPTHWISE_DY = normal(2, 3, 3, 12)
 X3, W3, DY3 = normal(1, 4, 3, 5, 2), normal(2, 2, 3, 2, 3), normal(1, 2, 2, 3, 3)

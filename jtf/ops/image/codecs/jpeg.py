@@ -2,6 +2,7 @@
 
 import io
 import math
+import struct
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -185,8 +186,8 @@ def _blended_vertically(planes: np.ndarray, columns: np.ndarray) -> np.ndarray:
     return (planes[..., :1] + ((tints + 2**15) >> 16)).clip(0, 255).astype(np.uint8)
 
 
-def encode(pixels: np.ndarray, density_unit: str = "in", **settings: Any) -> bytes:
-    """`settings` are those of Pillow's JPEG writer."""
+def encode(pixels: np.ndarray, density: tuple[str, int, int], **settings: Any) -> bytes:
+    """`density` is a unit, x and y. `settings` are those of Pillow's JPEG writer."""
     from PIL import Image
 
     file = io.BytesIO()
@@ -194,7 +195,7 @@ def encode(pixels: np.ndarray, density_unit: str = "in", **settings: Any) -> byt
     if is_gray:
         settings.pop("subsampling", None)
     Image.fromarray(pixels[..., 0] if is_gray else pixels).save(file, "JPEG", **settings)
-    if density_unit == "cm":
-        # Pillow writes only inches. The unit is this byte of the JFIF segment.
-        file.getbuffer()[13] = 2
+    # Pillow writes only positive densities, in inches. These are their bytes in the JFIF segment.
+    unit, x, y = density
+    struct.pack_into(">BHH", file.getbuffer(), 13, 1 + (unit == "cm"), x % 2**16, y % 2**16)
     return file.getvalue()

@@ -69,7 +69,7 @@ def ngrams(
     """Each n-gram is a run of tokens in a copy of the rows that has the most padding of any."""
     import pyarrow as pa
 
-    suits(splits.ndim == 1 and splits.size and min(ngram_widths, default=0) > 0)
+    suits(data.ndim == splits.ndim == 1 and splits.size and min(ngram_widths, default=0) > 0)
     lengths = checked_lengths(splits, data.size).astype(np.int64)[:, None]
     pads = np.array([padding_for(width, pad_width) for width in ngram_widths])
     counts = np.maximum(lengths + (2 * pads + 1 - ngram_widths), 0)
