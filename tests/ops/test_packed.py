@@ -11,10 +11,10 @@ import pytest
 import jtf as tf
 from jtf.compile import packing
 from jtf.compile.bound import Bound
-from jtf.core import registry
 from jtf.core.packed import FEWEST_PACKED, shortcuts
 from jtf.ops.parsing import packed_csv, wire
 from jtf.ops.strings import hashing, regex, unicode
+from jtf.runtime.dispatch import forget_runners
 from jtf.runtime.tensor import TextTensor
 from tests.harness import i32, i64, strings
 from tests.text_data import example, feature_lists, random_texts
@@ -295,21 +295,27 @@ def thresholds(monkeypatch):
 
 @pytest.mark.parametrize("op", CASES)
 def test_shortcut_agrees_with_kernel(op, thresholds, monkeypatch):
-    kernels, call = [], Bound.__call__
+    ran, shortcut_nodes, call, with_body = [], [], Bound.__call__, Bound.with_body
 
     def spy(bound, inputs):
         if bound.node.op == op:
-            kernels.append(bound.kernel)
+            ran.append(bound)
         return call(bound, inputs)
 
+    def note_shortcut(bound, body):
+        shortcut_nodes.append(with_body(bound, body))
+        return shortcut_nodes[-1]
+
     monkeypatch.setattr(Bound, "__call__", spy)
+    monkeypatch.setattr(Bound, "with_body", note_shortcut)
+    forget_runners()
     rng, taken = np.random.default_rng(0), 0
     for _ in range(ROUNDS):
         thresholds(1)
         case = CASES[op](rng)
         function, keywords = (getattr(tf.raw_ops, op), case) if isinstance(case, dict) else case
         quick = outcome(function, keywords)
-        taken += isinstance(quick, list) and kernels[-1] is not registry.kernels_of(op)[0]
+        taken += isinstance(quick, list) and ran[-1] in shortcut_nodes
         thresholds(10**9)
         assert quick == outcome(function, keywords), keywords
     assert taken > ROUNDS / 4
