@@ -6,6 +6,8 @@ BOXES, SCORES = normal(300, 4), normal(300)
 LIMITS = {"iou_threshold": f32(0.3), "score_threshold": f32(-0.5)}
 MANY = np.random.RandomState(0).normal(size=(5000, 4)).astype(np.float32)
 CLASS_SCORES = normal(2, 20, 3)
+CROWD = np.random.RandomState(1).normal(size=(1, 9000, 2, 4)).astype(np.float32)
+RANKS = f32(np.random.RandomState(2).permutation(18000).reshape(1, 9000, 2) / 18000)
 IMAGES = normal(2, 6, 7, 3)
 OUTLINES = normal(2, 12, 2).repeat(2, -1) * 0.3 + f32([0.1, 0.1, 0.8, 0.9])
 OBJECTS = {"image_size": i32([60, 90, 3]), "bounding_boxes": f32([[[0.2, 0.1, 0.7, 0.5]]])}
@@ -21,11 +23,11 @@ def suppress(version, limit=40, boxes=BOXES, scores=SCORES, **rest):
     )
 
 
-def combined(boxes, per_class, total, floor, **attrs):
+def combined(boxes, per_class, total, floor, scores=CLASS_SCORES, **attrs):
     return Case(
         "CombinedNonMaxSuppression",
         boxes=boxes,
-        scores=CLASS_SCORES,
+        scores=scores,
         max_output_size_per_class=i32(per_class),
         max_total_size=i32(total),
         iou_threshold=f32(0.2),
@@ -82,6 +84,8 @@ test_suppression = op_tests(
             normal(2, 20, 3, 4), 4, 50, 1, pad_per_class=True, clip_boxes=False
         ),
         "combined below minus one": combined(normal(2, 20, 1, 4), 13, 40, -np.inf),
+        "combined over several blocks": combined(CROWD[:, :, :1], 30, 50, 0, RANKS),
+        "combined by class over several blocks": combined(CROWD, 9, 20, -np.inf, RANKS - 2),
         "combined with bad boxes": combined(normal(2, 20, 2, 4), 3, 7, 0),
     }
 )
