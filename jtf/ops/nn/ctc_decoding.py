@@ -17,7 +17,22 @@ from jtf.ops.ragged.partitions import sparse_rows
 from jtf.ops.strings.common import lengths_of
 
 _NEVER = -math.inf
+_MOST_TRANSPOSED_CLASSES = 48
+_LOGITS_IN_CACHE = 1 << 16
 _SPARSE_SHAPES = TensorShape([None, 2]), TensorShape([None]), TensorShape([2])
+
+
+def _best_classes(logits: np.ndarray) -> np.ndarray:
+    """`argmax` of the last axis. NumPy's makes a call for each row, which short rows feel."""
+    classes = logits.shape[-1]
+    if classes > _MOST_TRANSPOSED_CLASSES or logits.size < _LOGITS_IN_CACHE:
+        return logits.argmax(axis=-1)
+    from_end, found = np.arange(classes, 0, -1, dtype=np.uint8)[:, None], []
+    for rows in np.array_split(logits.reshape(-1, classes), logits.size // _LOGITS_IN_CACHE):
+        columns = rows.T.copy()
+        is_best = (columns == columns.max(axis=0)) | np.isnan(columns)
+        found.append(classes - (is_best.view(np.uint8) * from_end).max(axis=0))
+    return np.concatenate(found).reshape(logits.shape[:-1])
 
 
 def _batch_size(logits: Any) -> int | None:
@@ -38,7 +53,7 @@ def ctc_greedy_decoder(
     check_sequences(logits, lengths, FailedPreconditionError)
     steps, _, classes = logits.shape
     require(-classes <= blank_index < classes, f"blank_index {blank_index} is not a class")
-    best = logits.argmax(axis=2)
+    best = _best_classes(logits)
     best_logits = logits.take(np.arange(0, logits.size, classes).reshape(best.shape) + best).T
     best, live = best.T, np.arange(steps) < lengths[:, None]
     keep = live & (best != blank_index % classes)

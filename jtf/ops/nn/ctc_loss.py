@@ -13,6 +13,7 @@ from jax import lax
 
 from jtf.core.errors import InvalidArgumentError, OpError
 from jtf.ops.common import check_indices, require_rank, require_shape
+from jtf.ops.cpu.fusion import written_out
 from jtf.ops.declare import (
     PORTABLE,
     Applied,
@@ -23,6 +24,7 @@ from jtf.ops.declare import (
     context,
     dt,
     gradient,
+    kernel,
     op,
     raw,
     require,
@@ -33,6 +35,9 @@ from jtf.ops.derivatives import held
 from jtf.ops.nn.softmax import softmax
 
 CTC_TYPES = types(dt.float32, dt.float64).default(dt.float32)
+
+Apart = Callable[[Array], Array]
+"""Gives the same value. On a CPU it keeps moves out of exponentials, which XLA then vectorises."""
 
 
 def check_sequences(logits: Array, lengths: Array, too_long: type[OpError]) -> None:
@@ -122,17 +127,18 @@ def _states_before(step: Callable[..., Array], state: Array, *inputs: Array) -> 
     return np.stack(states[:-1])
 
 
-def _path_scores(chain: Chain, emitted: Array, lengths: Array) -> Array:
+def _path_scores(chain: Chain, emitted: Array, lengths: Array, apart: Apart) -> Array:
     """For each time and state, the log probability of all the paths through it."""
 
     def advance(arriving: Array, emission: Array) -> Array:
         here = arriving + emission
-        return _log_sum(here + chain.stay, _moved(here, 1), _moved(here, 2) + chain.skip_to)
+        ways = here + chain.stay, _moved(here, 1), _moved(here, 2) + chain.skip_to
+        return _log_sum(*map(apart, ways))
 
     def retreat(leaving: Array, emission: Array, is_live: Array) -> Array:
         here = leaving + emission
-        before = _log_sum(here + chain.stay, _moved(here, -1), _moved(here + chain.skip_to, -2))
-        return xp.where(is_live, before, chain.end)
+        ways = here + chain.stay, _moved(here, -1), _moved(here + chain.skip_to, -2)
+        return xp.where(is_live, _log_sum(*map(apart, ways)), chain.end)
 
     live = (xp.arange(len(emitted))[:, None] < lengths)[..., None]
     to_end = _states_before(retreat, chain.end, emitted[::-1], live[::-1])[::-1]
@@ -155,8 +161,19 @@ _SIGNATURE = (
 )
 
 
-@op(f"CTCLoss{_SIGNATURE}", runs=PORTABLE, fixed={"blank_first": False}, T=CTC_TYPES)
-@op(f"CTCLossV2{_SIGNATURE.replace('T', 'float32')}", runs=PORTABLE, fixed={"blank_first": True})
+@kernel("CTCLoss", "CPU", runs=PORTABLE, fixed={"blank_first": False, "on_cpu": True})
+@kernel("CTCLossV2", "CPU", runs=PORTABLE, fixed={"blank_first": True, "on_cpu": True})
+@op(
+    f"CTCLoss{_SIGNATURE}",
+    runs=PORTABLE,
+    fixed={"blank_first": False, "on_cpu": False},
+    T=CTC_TYPES,
+)
+@op(
+    f"CTCLossV2{_SIGNATURE.replace('T', 'float32')}",
+    runs=PORTABLE,
+    fixed={"blank_first": True, "on_cpu": False},
+)
 def ctc_loss(
     logits: Array,
     indices: Array,
@@ -167,6 +184,7 @@ def ctc_loss(
     ctc_merge_repeated: bool = True,
     ignore_longer_outputs_than_inputs: bool = False,
     blank_first: bool,
+    on_cpu: bool,
 ) -> tuple[Array, Array]:
     """Each sequence's loss, and its derivative. The blank is the last class; in V2, the first."""
     check_sequences(logits, lengths, InvalidArgumentError)
@@ -182,7 +200,8 @@ def ctc_loss(
 
     probabilities = softmax(held(logits))
     emitted = xp.log(xp.take_along_axis(probabilities, emits[None], axis=2))
-    scores = _path_scores(chain, emitted, lengths)
+    apart: Apart = written_out if on_cpu and context().tracing else lambda x: x
+    scores = _path_scores(chain, emitted, lengths, apart)
     total = xp.logaddexp(scores[0, :, 0], scores[0, :, 1])
     visits = xp.where(total[:, None] == -np.inf, 0, xp.exp(scores - total[:, None]))
     is_class = (emits[..., None] == xp.arange(classes)).astype(logits.dtype)

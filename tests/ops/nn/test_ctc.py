@@ -23,6 +23,9 @@ test_loss = op_tests(
         "ignored": loss(
             [[0], [1], [0, 1, 2, 0]], lengths=i32([0, 5, 3]), ignore_longer_outputs_than_inputs=True
         ),
+        "wide batch": loss(
+            REPEATS * 14, inputs=normal(7, 42, 4), lengths=np.tile(LENGTHS, 14)
+        ).with_gradient(),
         "too long": loss([[0], [1], [0, 1, 2, 0]]),
         "label after a null": loss([[0], [3, 1], [0]]),
         "row without labels": loss([[0, 1], [], [0]]),
@@ -37,6 +40,9 @@ def test_second_version_has_the_blank_first():
     assert_same(got, [losses, np.roll(slopes, 1, axis=2)])
 
 
+TIED = np.random.RandomState(0).randint(5, size=(8, 900, 20)).astype(np.float32)
+
+
 def decode(kind, inputs=LOGITS, lengths=LENGTHS, **attrs):
     return Case(f"CTC{kind}Decoder", inputs=inputs, sequence_length=lengths, **attrs)
 
@@ -47,6 +53,7 @@ test_decoders = op_tests(
         "greedy merged": decode(
             "Greedy", lengths=i32([7, 0, 7]), merge_repeated=True, blank_index=1
         ),
+        "greedy over many tied steps": decode("Greedy", TIED, np.arange(900, dtype=np.int32) % 9),
         "length too large": decode("Greedy", lengths=i32([8, 1, 1])),
         "beam": decode("BeamSearch", beam_width=20, top_paths=3),
         "narrow beam": decode(
