@@ -6,7 +6,8 @@ import ml_dtypes
 import numpy as np
 
 from jtf.ops.common import require_scalar
-from jtf.ops.declare import Array, DType, check, dt, xp
+from jtf.ops.cpu.fusion import written_out
+from jtf.ops.declare import Array, DType, check, context, dt, xp
 from jtf.ops.random.loops import until_done
 from jtf.ops.random.philox import (
     Words,
@@ -65,7 +66,12 @@ def truncated_normal(state: Array, shape: Shape, dtype: DType) -> Array:
     groups = -(-count // width)
 
     def fill(position: Array, filled: Array, values: Array) -> tuple[Array, list[Array]]:
-        for candidate in normals_of(blocks(state, position), dtype):
+        candidates = normals_of(blocks(state, position), dtype)
+        if context().tracing:
+            # XLA would draw them again for each of the results.
+            table = interleaved(candidates, groups * width).reshape(groups, width)
+            candidates = list(written_out(table).T)
+        for candidate in candidates:
             values = xp.where(filled[:, None] == xp.arange(width), candidate[:, None], values)
             filled = filled + (abs(candidate) < _TRUNCATION)
         return filled >= width, [position + 1, filled, values]

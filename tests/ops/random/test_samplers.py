@@ -34,6 +34,7 @@ UNIFORM_AND_NORMAL = {
     "many": Case(
         "StatelessRandomUniformIntV2", shape=i32([40001]), minval=i32(0), maxval=i32(2), **KEY
     ),
+    "many truncated": Case("StatelessTruncatedNormalV2", shape=i32([301]), **KEY),
     "none": Case("StatelessTruncatedNormalV2", shape=i32([0, 2]), **KEY),
     "words": Case("StatelessRandomUniformFullIntV2", shape=i32([5]), dtype="int32", **KEY),
     "whole range": Case(
