@@ -118,7 +118,10 @@ class TensorShape:
 
     def __getitem__(self, key: Any) -> Any:
         if isinstance(key, slice):
-            return TensorShape(None if self.dims is None else self.dims[key])
+            if self.dims is not None:
+                return TensorShape(self.dims[key])
+            is_bounded = key.stop is not None and min(key.start or 0, key.stop) >= 0
+            return TensorShape([None] * len(range(key.stop)[key]) if is_bounded else None)
         return None if self.dims is None else self.dims[key]
 
     def __bool__(self) -> bool:

@@ -107,3 +107,20 @@ MISTAKES = {
 def test_a_mistake_names_its_cause(cause):
     with pytest.raises((TypeError, ValueError, jtf.errors.InvalidArgumentError), match=cause):
         MISTAKES[cause]()
+
+
+@program
+def test_slices_of_an_unknown_shape(tf):
+    return [
+        tf.TensorShape(None)[key].rank for key in (slice(2), slice(1, 4), slice(-1), slice(1, None))
+    ]
+
+
+def test_gelu_has_tensorflows_constants_in_float64():
+    x = jtf.constant(np.array([1.3, -2.1]))
+    recorded = (
+        [1.1741593650821927, -0.037515286501529965],
+        [1.1739290117001977, -0.0373309958767216],
+    )
+    for approximate, want in zip((False, True), recorded):
+        np.testing.assert_allclose(jtf.nn.gelu(x, approximate), want, rtol=1e-13)

@@ -1,8 +1,11 @@
 """What jtf adds: vectorising and its explanation, threads, checkpoints and bounded memory."""
 
+import functools
 import gc
+import gzip
 import threading
 import tracemalloc
+from pathlib import Path
 
 import jax
 import numpy as np
@@ -164,3 +167,13 @@ def test_an_unraised_error_does_not_keep_the_thread():
     del iterator
     gc.collect()
     assert not {thread for thread in threading.enumerate() if thread.name == "jtf.data"} - before
+
+
+def test_a_position_in_a_long_chain_that_version_0_1_0_saved():
+    saved = Path(__file__).parents[1] / "fixtures/jtf/0.1.0/concatenated.iterator.gz"
+    parts = [jtf.data.Dataset.range(3 * i, 3 * i + 3) for i in range(110)]
+    iterator = functools.reduce(jtf.data.Dataset.concatenate, parts).as_numpy_iterator()
+    iterator.restore(gzip.decompress(saved.read_bytes()))
+    assert next(iterator) == 10
+    iterator.restore(iterator.save())
+    assert list(iterator) == list(range(11, 330))

@@ -3,6 +3,8 @@
 import math
 from typing import Any
 
+import numpy as np
+
 from jtf.api._shared.wrapping import on_flat_values
 from jtf.api.nn.arguments import is_channels_first
 from jtf.api.top.math_casts import cast
@@ -52,10 +54,12 @@ def gelu(features: TensorLike, approximate: bool = False, name: str | None = Non
     x = convert_to_tensor(features)
     if not x.dtype.is_floating:
         raise ValueError(f"features must be floating point, not {x.dtype.name}.")
+    # TensorFlow rounds these two constants to float32 first, even for float64.
+    cubic, root_half = float(np.float32(0.044715)), float(np.float32(math.sqrt(0.5)))
     if approximate:
-        twice = 1 + raw.Tanh(math.sqrt(2 / math.pi) * (x + 0.044715 * x * x * x))
+        twice = 1 + raw.Tanh(math.sqrt(2 / math.pi) * (x + cubic * x * x * x))
     else:
-        twice = raw.Erfc(x * -math.sqrt(0.5))
+        twice = raw.Erfc(x * -root_half)
     return raw.Mul(0.5 * x, twice, name=name)
 
 

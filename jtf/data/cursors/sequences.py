@@ -8,7 +8,7 @@ import numpy as np
 
 from jtf.core.errors import FailedPreconditionError, InvalidArgumentError, OpError
 from jtf.data.blocks import FEW, MOST_ROWS, NOTHING, Block, joined, stacked
-from jtf.data.stages import INFINITE, UNKNOWN, Cursor, Stage
+from jtf.data.stages import INFINITE, UNKNOWN, Cursor, Stage, State
 
 _LONGEST_CHAIN = 100
 
@@ -124,6 +124,13 @@ class Concatenate(Cursor):
 
     def start(self) -> None:
         self._turn = 0
+
+    def load(self, state: State) -> None:
+        # Version 0.1.0 saved every chain pair by pair.
+        if len(state["sources"]) == 2 < len(self.sources):
+            self.close()
+            self.sources = [parent.open(self.run) for parent in self.stage.parents]
+        super().load(state)
 
     def produce(self, wanted: int) -> Block | None:
         while self._turn < len(self.sources):
