@@ -20,6 +20,7 @@ def named(prefix, **changes):
 test_ops = op_tests({
     "gradient op pairs in order": Case("TanhGrad", y=normal(3, 1), dy=normal(3)),
     "gradient op does not broadcast": Case("SigmoidGrad", y=normal(3), dy=f32(2)),
+    "a span that overflows": Case("LinSpace", start=f32(-3e38), stop=f32(3e38), num=i32(3)),
     "empty of a scalar shape": Case("Empty", shape=i32(2), dtype="float32", init=True),
     "positions past int16": Case(
         "TopKV2", input=np.arange(2**15, dtype="f4"), k=i32(1), index_type="int16"

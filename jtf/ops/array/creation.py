@@ -104,8 +104,8 @@ def linspace(start: Array, stop: Array, num: np.ndarray) -> Array:
     if (gaps := int(num) - 1) == 0:
         return start.reshape(1)
     first = widened(start)
-    body = first + (widened(stop) - first) / gaps * xp.arange(gaps, dtype=first.dtype)
-    return xp.concatenate([body.astype(start.dtype), stop.reshape(1)])
+    body = first + (widened(stop) - first) / gaps * xp.arange(1, gaps, dtype=first.dtype)
+    return xp.concatenate([start.reshape(1), body.astype(start.dtype), stop.reshape(1)])
 
 
 def _scattered(indices: np.ndarray, depth: int, on: np.ndarray, off: np.ndarray) -> np.ndarray:
