@@ -31,7 +31,7 @@ _LENGTHY = (
     "Resize", "ScaleAndTranslate", "Adjust", "RGBToHSV", "HSVToRGB", "ImageProjectiveTransform",
     "CropAndResize", "ExtractGlimpse", "DrawBoundingBoxes", "CombinedNonMaxSuppression", "CTCLoss",
     "RandomUniform", "RandomStandardNormal", "RandomPoisson", "TruncatedNormal", "Multinomial",
-    "StatelessRandomUniform",
+    "StatelessRandomUniform", "RandomShuffle", "StatelessShuffle",
 )  # fmt: skip
 """These take dozens of NumPy calls. The other stateless samplers must repeat to the last bit."""
 
@@ -50,14 +50,16 @@ def eager_runner(node: Node) -> Runner:
     if not runs_in_numpy(bound):
         return _compiled(bound, device_type, {Need.STATIC})
     run = host_runner(bound)
-    gains_nothing = bound.runs is Runs.STRUCTURAL or node.op.startswith(_SCATTERING)
+    is_lengthy = node.op.startswith(_LENGTHY)
+    only_moves = bound.runs is Runs.STRUCTURAL and not is_lengthy
+    gains_nothing = only_moves or node.op.startswith(_SCATTERING)
     if (
         (gains_nothing and device_type == "CPU")
         or not node.inputs
         or host_reason(node, device_type)
     ):
         return run
-    if node.op.startswith(_LENGTHY) and device_type == "CPU":
+    if is_lengthy and device_type == "CPU":
         return _compiled(bound, device_type, {Need.STATIC}, run)
     in_numpy = numpy_runner(bound)
     compiled: list[Runner] = []

@@ -6,6 +6,7 @@ import pytest
 import jtf as tf
 from jtf import raw_ops as raw
 from jtf.compile.eager import SMALL_CALLS_BEFORE_COMPILING
+from jtf.ops.image.combined_suppression import combined_suppression
 from jtf.ops.random.philox import first_words
 from tests.harness import f32, i32, i64
 from tests.sparse_data import random_sparse
@@ -38,6 +39,20 @@ def test_a_shuffle_makes_fisher_and_yates_swaps(size):
         order[step], order[target] = order[target], order[step]
     found = raw.StatelessShuffle(i32(range(size)), state[2:], state[:2], 1)
     assert found.numpy().tolist() == order
+    compiled = tf.function(raw.StatelessShuffle, jit_compile=True, autograph=False)
+    assert compiled(tf.range(size), state[2:], state[:2], 1).numpy().tolist() == order
+
+
+@pytest.mark.parametrize("per_class", [3, 40])
+def test_suppression_by_blocks_equals_that_by_whole_classes(per_class):
+    rng = np.random.default_rng(per_class)
+    boxes, scores = (
+        f32(rng.normal(size=(1, 20000, 1, 4))),
+        f32(rng.integers(99, size=(1, 20000, 3))),
+    )
+    arguments = boxes, scores, i32(per_class), i32(60), f32(0.1), f32(5)
+    plain = combined_suppression(*arguments, by_blocks=False)
+    np.testing.assert_equal(combined_suppression(*arguments, by_blocks=True), plain)
 
 
 @pytest.mark.parametrize("low", [0, 2**32 - 2, 2**64 - 2])

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from jax import lax
 
 from jtf.ops.array.scattering import scatter_rows
 from jtf.ops.common import require_rank, require_scalar
@@ -16,6 +17,7 @@ from jtf.ops.declare import (
     DType,
     context,
     dt,
+    kernel,
     no_gradient,
     op,
     require,
@@ -76,19 +78,34 @@ def stateless_multinomial(
     return _categorical(stateless_state(seed), logits, count).astype(output_dtype.numpy)
 
 
-def permutation(state: Array, size: int) -> Array:
-    """The order left by Fisher and Yates's swaps, worked out without making them one by one.
+def _swapped_in_turn(targets: Array) -> Array:
+    """The order left by Fisher and Yates's swaps of each place with its target."""
+    if not context().tracing:
+        order = list(range(len(targets)))
+        for step, target in enumerate(targets.tolist()):
+            order[step], order[target] = order[target], order[step]
+        return np.fromiter(order, np.int64, len(order))
+
+    # Each step reads for the next. If it read before it wrote, XLA would copy the whole order.
+    def swap(step: Array, state: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
+        order, here, there = state
+        order = order.at[step].set(there).at[targets[step]].set(here)
+        following = xp.minimum(step + 1, len(order) - 1)
+        return order, order[following], order[targets[following]]
+
+    start = xp.arange(len(targets), dtype=np.uint32)
+    targets = targets.astype(np.uint32)
+    return lax.fori_loop(0, len(start), swap, (start, start[0], targets[0]))[0]
+
+
+def _swapped_at_once(targets: Array) -> Array:
+    """The same order, worked out without making the swaps one by one.
 
     Step `i` swaps place `i` with a later `target`, and so keeps what the last step with that target
     left there. What a step leaves is what its own place held, which an earlier step may have left.
     """
+    size = len(targets)
     steps = xp.arange(size, dtype=np.int64)
-    targets = steps + first_words(state, size) % (size - steps).astype(np.uint32)
-    if not context().tracing and size <= _MOST_SWAPPED_IN_PYTHON:
-        order = list(range(size))
-        for step, target in enumerate(targets.tolist()):
-            order[step], order[target] = order[target], order[step]
-        return np.fromiter(order, np.int64, size)
     givers = scatter_rows(
         xp.full(size, -1, np.int64), targets, xp.where(targets > steps, steps, -1), "max"
     )
@@ -105,22 +122,39 @@ def permutation(state: Array, size: int) -> Array:
     return scatter_rows(steps, step, xp.concatenate([target[:1], kept]), "set")
 
 
+def _shuffled(value: Array, state: Array, on_cpu: bool) -> Array:
+    size = len(value)
+    steps = xp.arange(size, dtype=np.int64)
+    targets = steps + first_words(state, size) % (size - steps).astype(np.uint32)
+    in_turn = on_cpu if context().tracing else size <= _MOST_SWAPPED_IN_PYTHON
+    return take(value, _swapped_in_turn(targets) if in_turn else _swapped_at_once(targets))
+
+
 def _has_order(value: Array) -> bool:
     return value.size > 1 and len(value) > 1
 
 
-@stateful_op("RandomShuffle(value: T) -> output: T", runs=STRUCTURAL, T=ANY)
-def random_shuffle(value: Array, *, own: Stream) -> Array:
+@kernel("RandomShuffle", "CPU", runs=STRUCTURAL, fixed={"on_cpu": True})
+@stateful_op(
+    "RandomShuffle(value: T) -> output: T", runs=STRUCTURAL, fixed={"on_cpu": False}, T=ANY
+)
+def random_shuffle(value: Array, *, own: Stream, on_cpu: bool) -> Array:
     value = held(value)
     if not _has_order(value):
         return value
-    return take(value, permutation(own.reserve((len(value) + 2) // 4), len(value)))
+    return _shuffled(value, own.reserve((len(value) + 2) // 4), on_cpu)
 
 
-@op(f"StatelessShuffle(value: T, {KEYED}) -> output: T", runs=STRUCTURAL, T=ANY)
-def stateless_shuffle(value: Array, *key: Array) -> Array:
+@kernel("StatelessShuffle", "CPU", runs=STRUCTURAL, fixed={"on_cpu": True})
+@op(
+    f"StatelessShuffle(value: T, {KEYED}) -> output: T",
+    runs=STRUCTURAL,
+    fixed={"on_cpu": False},
+    T=ANY,
+)
+def stateless_shuffle(value: Array, *key: Array, on_cpu: bool) -> Array:
     state = keyed_state(*key)
-    return take(value, permutation(state, len(value))) if _has_order(value) else value
+    return _shuffled(value, state, on_cpu) if _has_order(value) else value
 
 
 no_gradient("Multinomial", "RandomShuffle", "StatelessMultinomial")
