@@ -51,17 +51,19 @@ def _rounds_on_host(state: np.ndarray, offsets: np.ndarray) -> Words:
     counter[0] += state[0]
     counter[1] = state[1] + (counter[0] < state[0])
     halves = counter.view("<u4")
-    multiplied, mixed = halves[:, ::2].astype(np.uint64), halves[:, 1::2]
+    multiplied, mixed = halves[:, ::2].astype("<u8"), halves[:, 1::2]
     products = np.empty((2, 2, offsets.size), "<u8")
     swapped = products.view("<u4")[:, ::-1]
     sides = [(products[i], swapped[i, :, ::2], swapped[i, :, 1::2]) for i in range(2)]
     keys = (state[2:].astype("<u8").view("<u4") + _KEY_STEPS)[..., None]
+    # NumPy starts a call sooner if it need neither broadcast nor cast.
+    factors, words = _BOTH_MULTIPLIERS.repeat(offsets.size, 1), multiplied.view("<u4")[:, ::2]
     for (product, low, high), key in zip(sides * 5, keys):
-        np.multiply(multiplied, _BOTH_MULTIPLIERS, product)
+        np.multiply(multiplied, factors, product)
         high ^= mixed
-        np.bitwise_xor(high, key, multiplied)
+        np.bitwise_xor(high, key, words)
         mixed = low
-    words = multiplied.astype(np.uint32)
+    words = words.copy()
     return [word.reshape(offsets.shape) for word in (words[0], mixed[0], words[1], mixed[1])]
 
 

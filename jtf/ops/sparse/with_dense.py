@@ -98,6 +98,9 @@ def sparse_dense_matmul(
     )
     if not (shape[0] and values.size and dense.size):
         return xp.zeros((shape[0], dense.shape[1]), dtype)
+    if not context().tracing:
+        # Every pass over a strided column would copy it first.
+        indices = np.asfortranarray(indices)
     coo.check_bounds(indices, shape)
     rows, columns, values, dense = indices[:, 0], indices[:, 1], widened(values), widened(dense)
     if context().tracing:
@@ -107,9 +110,9 @@ def sparse_dense_matmul(
     if values.size * dense.shape[1] <= SMALLEST_PRODUCT:
         terms = dense.take(columns, 0) * values[:, None]
         return combine_rows("add", terms, rows, shape[0], 0, checked=True).astype(dtype, copy=False)
-    from scipy.sparse import coo_matrix
+    from scipy.sparse import coo_array
 
-    return (coo_matrix((values, (rows, columns)), shape) @ dense).astype(dtype, copy=False)
+    return (coo_array((values, (rows, columns)), shape) @ dense).astype(dtype, copy=False)
 
 
 @gradient("SparseTensorDenseMatMul")
