@@ -141,7 +141,8 @@ def combined_suppression(
     width = min(max(block, int(per_class)), count) if by_blocks else count
 
     def detect(image: tuple[Array, Array]) -> tuple[Array, Array]:
-        return _detect(*map(held, (*image, iou, floor)), int(per_class), size, width)
+        its_boxes, its_scores = map(held, image)
+        return _detect(its_boxes, its_scores, held(iou), held(floor), int(per_class), size, width)
 
     if scores.size == 0:
         found, valid = xp.zeros((batch, size, 6), np.float32), xp.zeros(batch, np.int32)
