@@ -58,7 +58,7 @@ class Target:
         return True
 
     def mutated(self, data, generator):
-        with contextlib.suppress(errors.OpError, DecodeError, IndexError):
+        with contextlib.suppress(errors.OpError, DecodeError, IndexError, UnicodeDecodeError):
             return data[:1] + self.changed(data[0], data[1:], generator)
         return data
 

@@ -35,6 +35,7 @@ MAX_COUNTED_OUTPUTS = 1 << 20
 
 _LAST_PRODUCER_WITHOUT_SCALAR_PLACEHOLDERS = 21
 _LASTING_EFFECTS = Effect.WRITE | Effect.IO | Effect.ASSERT
+_LOOPS = frozenset({"While", "StatelessWhile"})
 _KINDS: dict[str, Any] = {
     "int": int,
     "float": float | int,
@@ -124,6 +125,8 @@ class Library:
             attrs["shape"] = UNKNOWN_SHAPE
         if registry.is_registered(op):
             _require_kinds(defined := registry.definition(op), attrs)
+            if op in _LOOPS and not self.whole:
+                _require_loop_fit(attrs)
             self._count_outputs(sum(attrs.get(arg.count_attr, 0) for arg in defined.outputs))
         return op, attrs
 
@@ -183,6 +186,15 @@ def _require_kinds(defined: OpDef, attrs: Attrs) -> None:
             raise malformed(f"attribute '{name}' has the wrong kind of value: it takes {kind}")
     for arg in (*defined.inputs, *defined.outputs):
         _list_length(attrs.get(arg.count_attr, 0))
+
+
+def _require_loop_fit(attrs: Attrs) -> None:
+    """The passes pair a loop's inputs with its body's before anything else has checked them."""
+    if {"T", "cond", "body"} <= attrs.keys():
+        cond, body = attrs["cond"], attrs["body"]
+        counts = {*map(len, (attrs["T"], cond.input_dtypes, body.input_dtypes, body.output_dtypes))}
+        if len(counts) > 1:
+            raise malformed("the loop and its functions have different numbers of variables")
 
 
 def _is_of_kind(value: Any, attr: AttrDef) -> bool:
