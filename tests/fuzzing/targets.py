@@ -58,7 +58,8 @@ class Target:
         return True
 
     def mutated(self, data, generator):
-        with contextlib.suppress(errors.OpError, DecodeError, IndexError, UnicodeDecodeError):
+        # Protobuf raises the last two for a string that an earlier change made invalid UTF-8.
+        with contextlib.suppress(errors.OpError, DecodeError, IndexError, TypeError, ValueError):
             return data[:1] + self.changed(data[0], data[1:], generator)
         return data
 
