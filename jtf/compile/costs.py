@@ -11,11 +11,13 @@ from jtf.compile.hoisting import size
 
 _MULTIPLIES_PER_MICROSECOND = 60_000
 _ELEMENTS_PER_MICROSECOND = 10_000
+_FEW_PRODUCTS = 6
 _NO_WORK = frozenset({"reshape", "squeeze", "broadcast_in_dim", "dynamic_update_slice", "slice"})
 
 
 @dataclass
 class Cost:
+    products: int = 0
     multiplies: int = 0
     factors: int = 0
     """Elements on the right of products. A product is efficient if it reuses each many times."""
@@ -27,6 +29,12 @@ class Cost:
     def microseconds(self) -> float:
         products = self.multiplies / _MULTIPLIES_PER_MICROSECOND
         return products + self.elements / _ELEMENTS_PER_MICROSECOND
+
+    @property
+    def is_few_products(self) -> bool:
+        """XLA spreads such code over the cores with less delay than threads of ours have."""
+        is_mostly = self.multiplies / _MULTIPLIES_PER_MICROSECOND > 0.75 * self.microseconds
+        return is_mostly and self.products <= _FEW_PRODUCTS
 
     def add(self, equations: Sequence[Any], repeats: int = 1) -> "Cost":
         for equation in equations:
@@ -40,6 +48,7 @@ class Cost:
             self.elements += repeats * size(result)
             self.largest = max(self.largest, size(result) * result.aval.dtype.itemsize)
             if name in ("dot_general", "conv_general_dilated"):
+                self.products += repeats
                 self.multiplies += repeats * size(result) * _depth(equation)
                 self.factors += repeats * size(equation.invars[1])
         return self

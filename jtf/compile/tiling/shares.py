@@ -56,6 +56,8 @@ def _microseconds(cost: Cost) -> float:
 
 def _counts(rows: int, cost: Cost) -> list[int]:
     """A few numbers of slices, at least three times apart, that keep the cores equally busy."""
+    if cost.is_few_products and cost.largest <= 2 * _LARGEST_CACHED:
+        return []
     most = min(rows, int(cost.microseconds / _LAUNCH_MICROSECONDS / 3), 64 * CORES)
     counts: list[int] = []
     for count in range(2, most + 1):

@@ -17,7 +17,9 @@ from jtf.core.memory import aligned_empty
 
 _TILE_BYTES = 1 << 18
 """For the largest value, so that a few fit in a core's own cache."""
-_LEAST_REUSE = 64
+_ROOMY_TILE_BYTES = 1 << 22
+_LEAST_REUSE, _FULL_REUSE = 64, 512
+"""How many rows each weight is multiplied by. A tile must reach one, and if roomy the other."""
 _SHORTEST_TILE_MICROSECONDS = 150
 _MOST_EXACT_SIZES = 2
 """After this many odd batch sizes, others are padded to a power of two and need no new code."""
@@ -36,7 +38,12 @@ class Tiling:
         self._batched, self._axes = batched, axes
         self._smallest = _SHORTEST_TILE_MICROSECONDS * rows / max(cost.microseconds, 1e-3)
         reuse = cost.multiplies / cost.factors if cost.factors else np.inf
-        self._best = max(_TILE_BYTES * rows / max(cost.largest, 1), _LEAST_REUSE * rows / reuse)
+        cached, roomy = (n * rows / max(cost.largest, 1) for n in (_TILE_BYTES, _ROOMY_TILE_BYTES))
+        self._best = max(
+            cached, _LEAST_REUSE * rows / reuse, min(roomy, _FULL_REUSE * rows / reuse)
+        )
+        if cost.is_few_products:
+            self._smallest = max(self._smallest, roomy / 4)
         self._exact_sizes: set[int] = set()
         self._started: set[int] = set()
 
