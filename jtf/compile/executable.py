@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -16,7 +17,7 @@ from jtf.compile.costs import Cost
 from jtf.compile.cpu import Cores, CpuBackend
 from jtf.compile.pieces import in_pieces
 from jtf.compile.regions import Region
-from jtf.compile.settings import exact_jax
+from jtf.compile.settings import cpu_precision, exact_jax
 from jtf.compile.staging import Staged
 from jtf.compile.tiling.shares import best_sharing, in_shares
 from jtf.core.graph import Value
@@ -80,7 +81,7 @@ class Trace:
             return Outcome(outputs, list(changes.values()), tracer.failure)
 
         args = [x for x, is_known in zip(inputs, known) if not is_known]
-        with exact_jax():
+        with exact_jax(), cpu_precision() if device_type == "CPU" else nullcontext():
             self.staged = Staged(run, args, [cell.value for cell in self.read])
         self.seen, jaxpr = seen.pop(), self.staged.jaxpr
         count = len(jaxpr.invars) - len(self.read)

@@ -2,7 +2,8 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
+from typing import Any
 
 import jax
 
@@ -19,6 +20,12 @@ def exact_jax() -> Iterator[None]:
         jax.default_matmul_precision("highest"),
     ):
         yield
+
+
+def cpu_precision() -> AbstractContextManager[Any]:
+    """A CPU multiplies in full precision anyway. Asked for it, JAX 0.12 is 20 times as slow on
+    the product of a vector and a matrix."""
+    return jax.default_matmul_precision("default")
 
 
 def default_device_type() -> str:

@@ -90,7 +90,7 @@ def portable(value: Any) -> Any:
 def replica(resource: Resource) -> Recipe:
     """How to make a copy of the resource as it is now. A random stream starts afresh."""
     if isinstance(resource, Stream):
-        return Stream, (resource.name, *resource.seeds)
+        return _stream, (type(resource), resource.name, resource.seeds, vars(resource).get("files"))
     if isinstance(resource, FileAccess):
         return deepcopy, (resource,)
     if isinstance(resource, VariableCell):
@@ -103,6 +103,13 @@ def replica(resource: Resource) -> Recipe:
         "cannot be sent to a worker",
         "move tf.py_function, jtf.from_jax and datasets out of it",
     )
+
+
+def _stream(kind: type[Stream], name: str, seeds: tuple[int, int], files: Any) -> Stream:
+    """A candidate sampler is a stream that may also read a vocabulary."""
+    stream = kind(name, *seeds)
+    vars(stream).update(files=files)
+    return stream
 
 
 def _table(kind: type[Table], fields: dict[str, Any]) -> Table:

@@ -245,3 +245,13 @@ def test_gradient_stops_at_an_assignment(form):
     value = {"assign": 6.0, "assign_add": 12.0, "branch": 6.0, "loop": 6.0}[form]
     for_params, for_x = jax.grad(loss, (0, 1))(params, jnp.float32(1))
     assert (for_params["v"], for_x) == (2 * value, value**2)
+
+
+@pytest.mark.parametrize("rows", [1, 4])
+def test_products_for_an_accelerator_ask_for_full_precision(rows):
+    w = np.ones((8, 8), np.float32)
+    fn, params = tf.to_jax(tf.function(lambda x: tf.tanh(x) @ w), checks="off")
+    x = np.ones((rows, 8), np.float32)
+    lowered = jax.export.export(jax.jit(lambda x: fn(params, x)[0]), platforms=["cuda"])(x)
+    products = [line for line in lowered.mlir_module().splitlines() if "dot_general " in line]
+    assert products and all("HIGHEST" in line for line in products)

@@ -14,11 +14,13 @@ from jtf.compile.embedding.exact import is_inexact
 from jtf.compile.embedding.reversible import reversible_while
 from jtf.compile.executable import is_numeric
 from jtf.compile.passes import prepared
-from jtf.compile.settings import exact_jax
+from jtf.compile.settings import cpu_precision, exact_jax
 from jtf.core.errors import UnimplementedError
 from jtf.core.graph import Function, Node
 from jtf.core.registry import gradient_rules
 from jtf.core.resources import Cell, VariableCell
+
+_PRODUCTS = ("MatMul", "BatchMatMul", "BatchMatMulV2")
 
 
 class DifferentiableTracer(Tracer):
@@ -30,7 +32,15 @@ class DifferentiableTracer(Tracer):
             return self._with_custom_gradient(bound.node, inputs)
         if gradient_rules().get(bound.node.op, ...) is None:
             inputs = [lax.stop_gradient(x) if _may_vary(x) else x for x in inputs]
-        return super().apply(bound, inputs)
+        apply = super().apply
+        if bound.node.op in _PRODUCTS and _has_vector(inputs):
+            # Only lowering knows the platform, since the function may be exported for another.
+            def on_cpu(*operands: Any) -> list[Any]:
+                with cpu_precision():
+                    return apply(bound, operands)
+
+            return lax.platform_dependent(*inputs, cpu=on_cpu, default=lambda *x: apply(bound, x))
+        return apply(bound, inputs)
 
     def write(self, cell: Cell, value: Any) -> None:
         """As on a tape, a later read's gradient goes to the variable, not to what was assigned."""
@@ -81,6 +91,10 @@ def _replaced(old: Any, new: Any) -> Any:
 @_replaced.defjvp
 def _replaced_jvp(primals: Any, tangents: Any) -> Any:
     return _replaced(*primals), tangents[0]
+
+
+def _has_vector(operands: Sequence[Any]) -> bool:
+    return any(map(_may_vary, operands)) and any(1 in x.shape[-2:] for x in operands)
 
 
 def _may_vary(x: Any) -> bool:

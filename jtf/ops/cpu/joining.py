@@ -1,5 +1,6 @@
 """Joins and rolls in the forms that XLA runs best on a CPU."""
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
@@ -50,4 +51,6 @@ def _rotated_by_choice(x: Array, start: int, axis: int) -> Array:
     return lax.select(places < size - start, shifted(-start), shifted(size - start))
 
 
-tune("rotated", lambda plain: _rotated_by_choice, T=FLOAT)
+# Later versions of XLA vectorise the join, and not the choice.
+if jax.__version_info__ < (0, 11):
+    tune("rotated", lambda plain: _rotated_by_choice, T=FLOAT)
