@@ -472,6 +472,13 @@ class TestSharedCluster:
         v.assign_sub(tape.gradient(y, v))
         assert v.numpy() == 3 - 27
 
+    def test_a_sampler_that_learns_runs_on_a_worker(self, cluster):
+        def draw():
+            return tf.random.learned_unigram_candidate_sampler(np.int64([[1]]), 1, 5, True, 5)[0]
+
+        with tf.device(T1):
+            assert sorted(tf.function(draw, autograph=False)().numpy()) == [0, 1, 2, 3, 4]
+
     def test_random_streams(self, cluster):
         draw = tf.function(lambda: tf.random.uniform([4]), autograph=False)
         with tf.device(T1):

@@ -13,6 +13,7 @@ from jtf.ops.cpu import winograd
 from jtf.ops.cpu.convolution import as_images, forward, is_volume
 from jtf.ops.cpu.fusion import written_out
 from jtf.ops.cpu.groups import by_groups
+from jtf.ops.cpu.joining import in_groups
 from jtf.ops.cpu.taps import LANES, shifted
 from jtf.ops.cpu.tuning import tune
 from jtf.ops.declare import FLOAT, Array
@@ -85,7 +86,7 @@ def _by_planes(x: Array, dy: Array, window: Shape, geometry: Geometry) -> Array:
     under = [
         tap.reshape(batch, channels, *tap.shape[1:-1]) for tap in shifted(planes, window, geometry)
     ]
-    patches = written_out(jnp.stack(under, 1)).reshape(batch, len(under) * channels, -1)
+    patches = written_out(in_groups(under, 1)).reshape(batch, len(under) * channels, -1)
     return (patches @ dy.reshape(batch, -1, dy.shape[-1])).sum(0)
 
 

@@ -15,7 +15,7 @@ _MOST_OPERANDS_FUSED = 8
 """Beyond this, XLA makes each operand a step of its own, and hands those to other threads."""
 
 
-def _in_groups(values: list[Array], axis: int) -> Array:
+def in_groups(values: list[Array], axis: int) -> Array:
     starts = range(0, len(values), _MOST_OPERANDS_FUSED)
     groups = [lax.concatenate(values[i : i + _MOST_OPERANDS_FUSED], axis) for i in starts]
     return lax.concatenate([lax.optimization_barrier(group) for group in groups], axis)
@@ -28,16 +28,16 @@ def concat_written_out(values: list[Array], axis: np.ndarray) -> Array:
     if not context().tracing:
         return joined
     if len(values) > _MOST_OPERANDS_FUSED:
-        joined = _in_groups(values, canonical_axis(axis, joined.ndim))
+        joined = in_groups(values, canonical_axis(axis, joined.ndim))
     return written_out(joined)
 
 
 @kernel("Pack", "CPU", runs=STRUCTURAL, T=FLOAT)
-def pack_in_groups(values: list[Array], *, axis: int = 0) -> Array:
+def packin_groups(values: list[Array], *, axis: int = 0) -> Array:
     packed = pack(values, axis=axis)
     if not context().tracing or len(values) <= _MOST_OPERANDS_FUSED:
         return packed
-    return _in_groups([jnp.expand_dims(value, axis) for value in values], axis % packed.ndim)
+    return in_groups([jnp.expand_dims(value, axis) for value in values], axis % packed.ndim)
 
 
 def _rotated_by_choice(x: Array, start: int, axis: int) -> Array:
