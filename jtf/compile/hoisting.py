@@ -11,6 +11,9 @@ from jax.extend.core import JaxprEqn, Var
 _MOST_GROWTH = 5
 """A result may be this many times its weights. Broadcasts are cheaper to repeat than to load."""
 
+_LARGEST_REARRANGED = 1 << 20
+"""In elements. What a gather gives, such as a banded filter, is never cheaper to repeat."""
+
 _FREE = frozenset(
     {"reshape", "slice", "squeeze", "broadcast_in_dim", "stop_gradient", "device_put"}
 )
@@ -66,6 +69,8 @@ def split(equations: Sequence[JaxprEqn], weights: Iterable[Var]) -> tuple[list[J
         if equation.effects or not all(var in sources for var in inputs):
             continue
         available = sum(sources[var] for var in inputs)
+        if equation.primitive.name == "gather":
+            available = max(available, min(size(equation.outvars[0]), _LARGEST_REARRANGED))
         is_free = equation.primitive.name in _FREE
         if is_free or sum(map(size, equation.outvars)) <= _MOST_GROWTH * available:
             once.append(equation)

@@ -20,6 +20,7 @@ _MOST_TAPS_UNROLLED = 81
 _MOST_POSITIONS_GATHERED = 200
 _MOST_PRODUCTS = 1 << 22
 _DEEPEST_WINDOW = 16
+_WIDEST_FOLDED = 512
 
 
 def forward(x: Array, w: Array, geometry: Geometry) -> Array:
@@ -71,7 +72,8 @@ def _has_columns_to_fold(shape: Shape, filter_shape: Shape, geometry: Geometry) 
     width, channels, filters = filter_shape[-3:]
     is_narrow = filters <= LANES // 2 and channels * geometry.strides[-1] <= LANES
     is_long = shape[-2] >= 4 * LANES and width * filters >= LANES and geometry.dilations[-1] == 1
-    return context().may_speculate and is_narrow and is_long
+    is_low = math.prod(filter_shape[:-3]) <= _DEEPEST_WINDOW and width <= _WIDEST_FOLDED
+    return context().may_speculate and is_narrow and is_long and is_low
 
 
 def _with_columns_folded(x: Array, w: Array, geometry: Geometry) -> Array:
@@ -89,9 +91,11 @@ def _with_columns_folded(x: Array, w: Array, geometry: Geometry) -> Array:
     *others, (left, _) = geometry.padding
     right = (count + taps - 1) * span - left - x.shape[-2]
     x = padded(x, replace(geometry, padding=(*others, (left, right))))
-    y = _by_xla(
-        x.reshape(*x.shape[:-2], -1, span * channels),
-        banded.reshape(*window, taps, span * channels, -1),
+    blocks = x.reshape(*x.shape[:-2], -1, span * channels)
+    runs = written_out(jnp.concatenate([blocks[..., i : i + count, :] for i in range(taps)], -1))
+    y = _products_then_shifts(
+        runs,
+        banded.reshape(*window, 1, runs.shape[-1], -1),
         replace(unpadded(geometry), strides=(*strides, 1)),
     )
     return y.reshape(*y.shape[:-2], -1, filters)
