@@ -1,5 +1,6 @@
 """The executor: a function as a sequence of compiled clusters and host kernels."""
 
+import itertools
 from collections.abc import Callable, Sequence
 from contextvars import ContextVar
 from functools import partial
@@ -198,14 +199,15 @@ def _in_numpy_at_first(
     nodes = stage.region.nodes
     count = sum(not is_source(node) for node in nodes)
     has_weights = any(node.op in READS or _is_large_constant(node) for node in nodes)
-    limit = max(LARGE // count**2, LARGEST_FOLD)
+    limit, asked = max(LARGE // count**2, LARGEST_FOLD), itertools.count()
 
     def is_large(inputs: Sequence[Any]) -> bool:
         return any([getattr(x, "size", 0) >= limit for x in inputs])  # noqa: C419
 
     def patience(inputs: Sequence[Any]) -> float:
         if stage.is_steady:
-            return 1
+            # Users expect the first call to be the slow one. Later shapes must come twice.
+            return min(next(asked), 1)
         is_costly = has_weights or is_large(inputs)
         return max(CALLS_BEFORE_COMPILING, 0 if is_costly else _SMALL_OPS_BEFORE_COMPILING // count)
 
