@@ -192,5 +192,10 @@ def encode_tensor(array: np.ndarray, dtype: DType | None = None) -> Any:
     if dtype is dt.string:
         tensor.string_val.extend(array.flat)
     else:
-        tensor.tensor_content = array.astype(dtype.numpy, casting="equiv", copy=False).tobytes()
+        try:
+            tensor.tensor_content = array.astype(dtype.numpy, casting="equiv", copy=False).tobytes()
+        except MemoryError:
+            raise ResourceExhaustedError.because(
+                f"there is not enough memory to store a tensor of {array.nbytes:,} bytes"
+            ) from None
     return tensor

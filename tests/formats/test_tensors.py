@@ -59,3 +59,8 @@ def test_refuses(text, error):
 def test_attributes_round_trip(value):
     again = decode_attr(encode_attr(value))
     assert (again, type(again)) == (value, type(value))
+
+
+def test_a_tensor_too_large_to_store_is_refused():
+    with pytest.raises(errors.ResourceExhaustedError, match="not enough memory"):
+        encode_tensor(np.broadcast_to(np.float32(1), (2**30, 2**30)))

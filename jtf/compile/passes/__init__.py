@@ -22,8 +22,13 @@ def prepared(function: Function) -> Function:
     if prepared not in function.derived:
 
         def body() -> Body:
-            structured = structure_conditionals(structure_loops(store_arrays(function)))
-            return drop_unused_results(simplify(structured, prepared), prepared).body
+            try:
+                structured = structure_conditionals(structure_loops(store_arrays(function)))
+                return drop_unused_results(simplify(structured, prepared), prepared).body
+            except LookupError:
+                # An op that jtf lacks has no known outputs, so its readers' inputs went unchecked.
+                require_support(function.nodes, default_device_type())
+                raise
 
         result = Function(function.name, body, function.attrs)
         function.derived[prepared] = result.derived[prepared] = result

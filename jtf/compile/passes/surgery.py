@@ -80,7 +80,7 @@ def collapsed(
     def value_for(old: Value) -> Value:
         if old.node.op == ARGUMENT:
             return old
-        if old in ports:
+        if old in ports and stand_in[old.node] in copies:
             return Value(copies[stand_in[old.node]], ports[old])
         if old.node not in copies:
             raise unstructured(old.node, "a value is used outside its loop or branch")
