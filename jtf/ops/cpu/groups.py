@@ -8,7 +8,7 @@ import numpy as np
 from jax import lax
 
 from jtf.ops.cpu.fusion import written_out
-from jtf.ops.cpu.taps import LANES, padded, patch_matrix, shifted, unpadded
+from jtf.ops.cpu.taps import LANES, moved, padded, patch_matrix, shifted, unpadded
 from jtf.ops.declare import Array
 from jtf.ops.nn.convolver import PLAIN
 from jtf.ops.nn.windows import Geometry
@@ -48,14 +48,11 @@ def _depthwise(x: Array, w: Array, geometry: Geometry, total: Array = None) -> A
 
 def _by_rotations(x: Array, w: Array, geometry: Geometry) -> Array:
     """Turning the channels within each group puts every input under every filter once."""
-    x, width, zero = padded(x, geometry), w.shape[-2], np.zeros((), x.dtype)
+    x, width, last = padded(x, geometry), w.shape[-2], x.ndim - 1
     places, total = np.arange(x.shape[-1]) % width, None
-
-    def moved(by: int) -> Array:
-        return lax.pad(x, zero, [*[(0, 0, 0)] * (x.ndim - 1), (-by, by, 0)])
-
     for turn in range(width):
-        turned = jnp.where(places + turn < width, moved(turn), moved(turn - width)) if turn else x
+        ahead, behind = moved(x, turn, last), moved(x, turn - width, last)
+        turned = jnp.where(places + turn < width, ahead, behind) if turn else x
         weights = w[..., (places + turn) % width, np.arange(len(places))][..., None, :]
         total = written_out(_depthwise(turned, weights, unpadded(geometry), total))
     return total

@@ -8,6 +8,7 @@ from jax import lax
 from jtf.ops.array.joining import concat_v2, pack
 from jtf.ops.common import canonical_axis
 from jtf.ops.cpu.fusion import written_out
+from jtf.ops.cpu.taps import moved
 from jtf.ops.cpu.tuning import tune
 from jtf.ops.declare import FLOAT, STRUCTURAL, Array, context, kernel
 
@@ -33,7 +34,7 @@ def concat_written_out(values: list[Array], axis: np.ndarray) -> Array:
 
 
 @kernel("Pack", "CPU", runs=STRUCTURAL, T=FLOAT)
-def packin_groups(values: list[Array], *, axis: int = 0) -> Array:
+def pack_in_groups(values: list[Array], *, axis: int = 0) -> Array:
     packed = pack(values, axis=axis)
     if not context().tracing or len(values) <= _MOST_OPERANDS_FUSED:
         return packed
@@ -42,13 +43,8 @@ def packin_groups(values: list[Array], *, axis: int = 0) -> Array:
 
 def _rotated_by_choice(x: Array, start: int, axis: int) -> Array:
     """A choice between two shifted copies is vectorised, where a join of two slices is not."""
-    size, zero = x.shape[axis], np.zeros((), x.dtype)
-
-    def shifted(by: int) -> Array:
-        return lax.pad(x, zero, [(by, -by, 0) if i == axis else (0, 0, 0) for i in range(x.ndim)])
-
-    places = lax.broadcasted_iota(np.int32, x.shape, axis)
-    return lax.select(places < size - start, shifted(-start), shifted(size - start))
+    size, places = x.shape[axis], lax.broadcasted_iota(np.int32, x.shape, axis)
+    return lax.select(places < size - start, moved(x, start, axis), moved(x, start - size, axis))
 
 
 # Later versions of XLA vectorise the join, and not the choice.

@@ -20,6 +20,12 @@ def unpadded(geometry: Geometry) -> Geometry:
     return replace(geometry, padding=((0, 0),) * len(geometry.padding))
 
 
+def moved(x: Array, by: int, axis: int) -> Array:
+    """At each place along an axis, the element that is `by` further on, or else zero."""
+    edges = [(-by, by, 0) if i == axis else (0, 0, 0) for i in range(x.ndim)]
+    return lax.pad(x, np.zeros((), x.dtype), edges)
+
+
 def padded(x: Array, geometry: Geometry, fill: Array = 0) -> Array:
     """Written out once. XLA would otherwise compute all that leads to it again for each tap."""
     edges = [(*pair, 0) for pair in ((0, 0), *geometry.padding, (0, 0))]
