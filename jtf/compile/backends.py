@@ -30,12 +30,16 @@ def accepting(inputs: Sequence[Any], compiled: Callable[..., Any]) -> Callable[.
 class Backend:
     """JAX's default device. Results stay on it, and are computed in the background."""
 
-    def compile(self, part: Part, constants: Sequence[Any]) -> Launch:
-        """For the part with its first inputs fixed."""
+    def lower(self, part: Part, constants: Sequence[Any]) -> Callable[[], Launch]:
+        """For the part with its first inputs fixed. What is returned compiles it, on any thread."""
         inputs = [var.aval for var in part.inputs[len(constants) :]]
         lowered = jax.jit(partial(part, *constants)).lower(*described(inputs))
-        run = accepting(inputs, lowered.compile())
-        return lambda args, weights: run(*args, *weights)
+
+        def finish() -> Launch:
+            run = accepting(inputs, lowered.compile())
+            return lambda args, weights: run(*args, *weights)
+
+        return finish
 
     def resident(self, value: Any) -> Any:
         """The value where compiled code can read it without a copy."""

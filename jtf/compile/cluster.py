@@ -78,13 +78,19 @@ class Cluster:
 
     def __call__(self, inputs: Sequence[Any]) -> list[Any]:
         executable = self._by_shapes.get(tuple([x.shape for x in inputs]))
-        if executable is None or (weights := executable.weights()) is None:
-            return self._call_generally(inputs)
-        results = executable.launch(inputs, weights)
-        if executable.is_plain:
-            return results
-        outputs, _, failure = executable.outcome(results)
-        return self._call_generally(inputs) if failure is not None and failure.item() else outputs
+        try:
+            if executable is None or (weights := executable.weights()) is None:
+                return self._call_generally(inputs)
+            results = executable.launch(inputs, weights)
+            if executable.is_plain:
+                return results
+            outputs, _, failure = executable.outcome(results)
+            has_failed = failure is not None and failure.item()
+            return self._call_generally(inputs) if has_failed else outputs
+        except jax.errors.JaxRuntimeError as error:
+            if not str(error).startswith("RESOURCE_EXHAUSTED"):
+                raise
+            raise ResourceExhaustedError.because(str(error), "use smaller inputs") from None
 
     def _call_generally(self, inputs: Sequence[Any]) -> list[Any]:
         known, parts = [], []
@@ -101,13 +107,8 @@ class Cluster:
                 key = tuple([_opaque_key(x) if k is _OPAQUE else k for x, k in zip(inputs, key)])
             except NotCompilable:
                 return self._fallback(None)(inputs)
-        try:
-            with self._lock:
-                result = self._run(key, inputs, known)
-        except jax.errors.JaxRuntimeError as error:
-            if not str(error).startswith("RESOURCE_EXHAUSTED"):
-                raise
-            raise ResourceExhaustedError.because(str(error), "use smaller inputs") from None
+        with self._lock:
+            result = self._run(key, inputs, known)
         return result(inputs) if callable(result) else result
 
     def _waits(self, key: Hashable, inputs: Sequence[Any]) -> bool:

@@ -14,6 +14,7 @@ import numpy as np
 from jtf.compile import disk_cache
 from jtf.compile.at_once import on_host
 from jtf.compile.backends import Backend, Launch, accepting
+from jtf.compile.barriers import with_barriers
 from jtf.compile.clients import Client
 from jtf.compile.description import description
 from jtf.compile.hoisting import Part
@@ -70,12 +71,25 @@ class CpuBackend(Backend):
         self._cores, self._client = cores, _shared_client(cores is not Cores.ALL)
         self._options = _OPTIONS if cores is Cores.ALL else _ONE_CORE_OPTIONS
 
-    def compile(self, part: Part, constants: Sequence[Any]) -> Launch:
+    def lower(self, part: Part, constants: Sequence[Any]) -> Callable[[], Launch]:
+        part = Part(part.jaxpr.replace(eqns=with_barriers(part.jaxpr.eqns, part.jaxpr.outvars)))
         inputs = [var.aval for var in part.inputs[len(constants) :]]
         lowered = cache(partial(self._lowered, partial(part, *constants), inputs))
         program = description(part.jaxpr, constants) or lowered().as_text()
         entry = disk_cache.Entry(program, self._options)
-        if stored := entry.read():
+        if not (stored := entry.read()):
+            lowered()
+        return partial(self._finish, lowered, program, entry, stored, inputs)
+
+    def _finish(
+        self,
+        lowered: Callable[[], jax.stages.Lowered],
+        program: str,
+        entry: disk_cache.Entry,
+        stored: bytes | None,
+        inputs: Sequence[Any],
+    ) -> Launch:
+        if stored:
             with contextlib.suppress(jax.errors.JaxRuntimeError):
                 return self._launcher(self._client.loaded(stored), lambda: stored, inputs)
         start = time.perf_counter()

@@ -10,7 +10,8 @@ import jax
 import numpy as np
 from jax.extend.core import ClosedJaxpr, Jaxpr, Literal, Primitive
 
-_CALLS = frozenset({"jit", "closed_call", "custom_jvp_call"})
+from jtf.compile.hoisting import CALLS
+
 _PLAIN = (type(None), int, float, str, np.generic, np.dtype, enum.Enum)
 
 
@@ -48,7 +49,7 @@ def _code(jaxpr: Any) -> str:
     lines: list[Any] = [new([*jaxpr.constvars, *jaxpr.invars])]
     for equation in jaxpr.eqns:
         name, params = equation.primitive.name, equation.params
-        if name in _CALLS:
+        if name in CALLS:
             # Only the body decides what a call computes.
             params = {key: x for key, x in params.items() if isinstance(x, Jaxpr | ClosedJaxpr)}
         elif equation.primitive not in _own_primitives():

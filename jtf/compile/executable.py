@@ -1,7 +1,6 @@
 """One cluster, traced and then compiled for inputs of given shapes."""
 
-from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Sequence
 from contextlib import nullcontext
 from functools import partial
 from typing import Any, NamedTuple
@@ -10,11 +9,10 @@ import jax
 import numpy as np
 
 from jtf.compile import hoisting
-from jtf.compile.backends import Backend, Launch
+from jtf.compile.building import Builder, backend_for
 from jtf.compile.checks import Alarm, Report
 from jtf.compile.control import Tracer
 from jtf.compile.costs import Cost
-from jtf.compile.cpu import Cores, CpuBackend
 from jtf.compile.pieces import in_pieces
 from jtf.compile.regions import Region
 from jtf.compile.settings import cpu_precision, exact_jax
@@ -23,8 +21,6 @@ from jtf.compile.tiling.shares import best_sharing, in_shares
 from jtf.core.graph import Value
 from jtf.core.resources import STATE_LOCK, Cell
 
-_SHORTEST_PARALLEL_MICROSECONDS = 700
-_FEWEST_WORTH_A_THREAD = 100
 _LARGEST_EMBEDDED = 16
 """In elements. XLA can simplify with a small constant; a large one only slows it down."""
 
@@ -102,23 +98,9 @@ class _Weights(NamedTuple):
     args: tuple[Any, ...]
 
 
-def _backend(device_type: str, cost: Cost, is_tile: bool) -> Backend:
-    is_short = cost.microseconds < _SHORTEST_PARALLEL_MICROSECONDS
-    cores = Cores.ONE_EACH if is_tile else Cores.ONE if is_short else Cores.ALL
-    return CpuBackend(cores) if device_type == "CPU" else Backend()
-
-
-def _meanwhile(build: Callable[[], Launch]) -> Callable[[], Launch]:
-    """XLA compiles without the interpreter's lock, so two programs can compile at once."""
-    pool = ThreadPoolExecutor(1, "jtf-compile")
-    future = pool.submit(build)
-    pool.shutdown(wait=False)
-    return future.result
-
-
 class Executable:
     def __init__(self, trace: Trace, is_tile: bool) -> None:
-        self._backend = _backend(trace.device_type, trace.cost, is_tile)
+        self._backend = backend_for(trace.device_type, trace.cost, is_tile)
         self._cells, self._signature, self._read = trace.cells, trace.signature, trace.read
         self.written, self.checks = trace.written, trace.checks
         self._staged, self._cell_vars = trace.staged, trace.cell_vars
@@ -143,29 +125,30 @@ class Executable:
         once = hoisting.needed(trace.once, self._derived_vars)
         self._source_vars = [v for v in hoisting.free_variables(once, ()) if v not in small]
 
-        def build(equations: Any, inputs: Any, outputs: Any, is_tile: bool = is_tile) -> Launch:
-            if not outputs:
-                return lambda args, weights: []
-            part = hoisting.part(jaxpr, equations, [*small, *inputs], outputs)
-            backend = _backend(trace.device_type, Cost().add(equations), is_tile)
-            with exact_jax():
-                return backend.compile(part, list(small.values()))
-
-        derive = partial(in_pieces, build, once, (), self._source_vars, self._derived_vars)
-        on_cpu = trace.device_type == "CPU"
-        derived = _meanwhile(derive) if on_cpu and len(once) >= _FEWEST_WORTH_A_THREAD else derive
         args, weights, sharing = trace.arg_vars, self._weight_vars, None
-        if on_cpu and not is_tile:
+        if trace.device_type == "CPU" and not is_tile:
             sharing = best_sharing(trace.each_call, args, jaxpr.outvars, trace.cost)
-        self.launch = (
-            in_shares(build, partial(build, is_tile=True), sharing, args, weights)
-            if sharing
-            else in_pieces(build, trace.each_call, args, weights, jaxpr.outvars)
-        )
-        self._derive = derived()
+        with Builder(jaxpr, small, trace.device_type) as builder:
+            build = partial(builder.start, is_tile)
+            launch = (
+                in_shares(build, partial(builder.start, True), sharing, args, weights)
+                if sharing
+                else in_pieces(build, trace.each_call, args, weights, jaxpr.outvars)
+            )
+            self._derive = in_pieces(build, once, (), self._source_vars, self._derived_vars)()
+            self._hold(constants)
+        self.launch = launch()
+
+    def _hold(self, constants: dict[Any, Any]) -> None:
         self._wanted = {*self._weight_vars, *self._source_vars}
         values = {v: self._backend.resident(c) for v, c in constants.items() if v in self._wanted}
         self._weights = _Weights(None, [None] * len(self._read), values, ())
+        # XLA is still compiling, so the weights cost no time now. Waiting here could deadlock.
+        if self._derived_vars and STATE_LOCK.acquire(blocking=False):
+            try:
+                self.weights()
+            finally:
+                STATE_LOCK.release()
 
     def weights(self) -> tuple[Any, ...] | None:
         """The arguments that follow the inputs, or None if the state no longer fits this code."""

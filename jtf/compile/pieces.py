@@ -1,6 +1,7 @@
 """Compiles a very long program in pieces, since XLA's time grows faster than its length."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
+from concurrent.futures import Future
 from typing import Any
 
 from jax.extend.core import JaxprEqn
@@ -10,8 +11,8 @@ from jtf.compile.hoisting import free_variables, variables
 
 MOST_EQUATIONS = 4000
 
-Build = Callable[[Sequence[JaxprEqn], Sequence[Any], Sequence[Any]], Launch]
-"""Compiles equations, from the given input variables to the given outputs."""
+Build = Callable[[Sequence[JaxprEqn], Sequence[Any], Sequence[Any]], Future[Launch]]
+"""Starts compiling equations, from the given input variables to the given outputs."""
 
 
 class Piece:
@@ -37,7 +38,7 @@ class Piece:
         source, share = self._latest
         if source is not weights:
             self._latest = _, share = weights, [weights[place] for place in self._places]
-        return self._launch([values[var] for var in self.takes], share)
+        return self._launch.result()([values[var] for var in self.takes], share)
 
 
 def in_pieces(
@@ -46,9 +47,10 @@ def in_pieces(
     args: Sequence[Any],
     weights: Sequence[Any],
     outputs: Sequence[Any],
-) -> Launch:
+) -> Callable[[], Launch]:
+    """What is returned gives the launch, and may wait for it."""
     if len(equations) <= MOST_EQUATIONS:
-        return build(equations, [*args, *weights], outputs)
+        return build(equations, [*args, *weights], outputs).result
     stretches = [
         equations[i : i + MOST_EQUATIONS] for i in range(0, len(equations), MOST_EQUATIONS)
     ]
@@ -69,4 +71,4 @@ def in_pieces(
             values.update(zip(piece.gives, piece(values, held)))
         return pieces[0](values, held)
 
-    return launch
+    return lambda: launch

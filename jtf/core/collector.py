@@ -4,6 +4,9 @@ import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+_MOST_FROZEN_BY_PYTHON = 1000
+"""Any more, and the program has frozen objects of its own, which must stay so."""
+
 
 @contextmanager
 def collector_paused() -> Iterator[None]:
@@ -15,3 +18,13 @@ def collector_paused() -> Iterator[None]:
     finally:
         if was_running:
             gc.enable()
+
+
+@contextmanager
+def collector_skipping() -> Iterator[None]:
+    """For imports, whose objects all live on: they join the oldest generation without a walk."""
+    with collector_paused():
+        yield
+        if gc.get_freeze_count() <= _MOST_FROZEN_BY_PYTHON:
+            gc.freeze()
+            gc.unfreeze()

@@ -14,6 +14,7 @@ from typing import Any, ClassVar
 from jtf.compile.settings import CORES
 from jtf.core.errors import InvalidArgumentError, OpError
 from jtf.core.resources import Resource
+from jtf.core.threads import submitted
 from jtf.data.blocks import Block, joined
 
 AUTOTUNE = -1
@@ -66,7 +67,8 @@ class Run:
         self._pool = ThreadPoolExecutor(max(CORES, 8), "jtf.data")
 
     def in_parallel(self, function: Callable[[Any], Any], items: Iterable[Any]) -> Iterator[Any]:
-        return self._pool.map(function, items)
+        futures = [submitted(self._pool, function, item) for item in items]
+        return (future.result() for future in futures)
 
     def close(self) -> None:
         self._pool.shutdown(wait=False, cancel_futures=True)

@@ -3,8 +3,8 @@
 import importlib
 import pkgutil
 
-from jtf.core.collector import collector_paused
+from jtf.core.collector import collector_skipping
 
-with collector_paused():
+with collector_skipping():
     for _module in pkgutil.walk_packages(__path__, f"{__name__}."):
         importlib.import_module(_module.name)

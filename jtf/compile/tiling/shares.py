@@ -4,7 +4,7 @@ Unlike tiles, this needs no proof, and it is compiled for one batch size.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial, reduce
 from typing import Any, NamedTuple
 
@@ -92,7 +92,7 @@ def best_sharing(
 
 def in_shares(
     build: Build, build_slice: Build, sharing: Sharing, args: Sequence[Any], weights: Sequence[Any]
-) -> Launch:
+) -> Callable[[], Launch]:
     code, (*phases, last) = sharing
     changing = {*args, *code.cut, *code.joined, *(v for e in code.equations for v in e.outvars)}
     *pieces, finish = (
@@ -135,7 +135,7 @@ def in_shares(
                 wholes[var] = _joined([result[share] for result in results], how)
         return finish(wholes, held)
 
-    return launch
+    return lambda: launch
 
 
 @np.errstate(all="ignore")

@@ -7,17 +7,16 @@ import numpy as np
 from jax.extend.core import JaxprEqn, Var, jaxprs_in_params
 
 from jtf.compile.costs import Cost
-from jtf.compile.hoisting import size, variables
+from jtf.compile.hoisting import CALLS, size, variables
 from jtf.compile.tiling.links import Link, links, sliced_parameters
 
-_CALLS = frozenset({"jit", "closed_call", "custom_jvp_call", "custom_vjp_call"})
 _DEEPEST_REMADE = 16
 _FEWEST_MULTIPLIES_A_SUM = 64
 
 
 def inlined(equations: Sequence[JaxprEqn]) -> Iterator[JaxprEqn]:
     for equation in equations:
-        if equation.primitive.name in _CALLS:
+        if equation.primitive.name in CALLS:
             (inner,) = jaxprs_in_params(equation.params)
             results = inner.outvars
             made = {var for each in inner.eqns for var in each.outvars}

@@ -8,6 +8,7 @@ from typing import Any
 
 from jtf.compile.cpu import claim_client
 from jtf.compile.settings import CORES
+from jtf.core.threads import submitted
 
 
 @cache
@@ -33,7 +34,7 @@ def on_every_core(
     if first_alone:
         # Compiling on a helper would leave its heap in pieces, and every later call slower.
         results[0] = run(next(waiting)[1])
-    helpers = [_helpers().submit(work) for _ in range(min(CORES, len(tiles)) - 1)]
+    helpers = [submitted(_helpers(), work) for _ in range(min(CORES, len(tiles)) - 1)]
     try:
         work()
     finally:

@@ -11,9 +11,8 @@ from jax import lax
 
 from jtf.ops.cpu import winograd
 from jtf.ops.cpu.convolution import as_images, forward, is_volume
-from jtf.ops.cpu.fusion import written_out
+from jtf.ops.cpu.fusion import in_groups, written_out
 from jtf.ops.cpu.groups import by_groups
-from jtf.ops.cpu.joining import in_groups
 from jtf.ops.cpu.taps import LANES, shifted
 from jtf.ops.cpu.tuning import tune
 from jtf.ops.declare import FLOAT, Array

@@ -7,19 +7,10 @@ from jax import lax
 
 from jtf.ops.array.joining import concat_v2, pack
 from jtf.ops.common import canonical_axis
-from jtf.ops.cpu.fusion import written_out
+from jtf.ops.cpu.fusion import MOST_OPERANDS_FUSED, in_groups, written_out
 from jtf.ops.cpu.taps import moved
 from jtf.ops.cpu.tuning import tune
 from jtf.ops.declare import FLOAT, STRUCTURAL, Array, context, kernel
-
-_MOST_OPERANDS_FUSED = 8
-"""Beyond this, XLA makes each operand a step of its own, and hands those to other threads."""
-
-
-def in_groups(values: list[Array], axis: int) -> Array:
-    starts = range(0, len(values), _MOST_OPERANDS_FUSED)
-    groups = [lax.concatenate(values[i : i + _MOST_OPERANDS_FUSED], axis) for i in starts]
-    return lax.concatenate([lax.optimization_barrier(group) for group in groups], axis)
 
 
 @kernel("ConcatV2", "CPU", runs=STRUCTURAL, T=FLOAT)
@@ -28,7 +19,7 @@ def concat_written_out(values: list[Array], axis: np.ndarray) -> Array:
     joined = concat_v2(values, axis)
     if not context().tracing:
         return joined
-    if len(values) > _MOST_OPERANDS_FUSED:
+    if len(values) > MOST_OPERANDS_FUSED:
         joined = in_groups(values, canonical_axis(axis, joined.ndim))
     return written_out(joined)
 
@@ -36,7 +27,7 @@ def concat_written_out(values: list[Array], axis: np.ndarray) -> Array:
 @kernel("Pack", "CPU", runs=STRUCTURAL, T=FLOAT)
 def pack_in_groups(values: list[Array], *, axis: int = 0) -> Array:
     packed = pack(values, axis=axis)
-    if not context().tracing or len(values) <= _MOST_OPERANDS_FUSED:
+    if not context().tracing or len(values) <= MOST_OPERANDS_FUSED:
         return packed
     return in_groups([jnp.expand_dims(value, axis) for value in values], axis % packed.ndim)
 

@@ -4,11 +4,10 @@ import math
 from collections.abc import Iterator
 from dataclasses import replace
 
-import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from jtf.ops.cpu.fusion import written_out
+from jtf.ops.cpu.fusion import in_groups, written_out
 from jtf.ops.declare import Array
 from jtf.ops.nn.windows import Geometry, Shape
 
@@ -44,5 +43,7 @@ def shifted(x: Array, window: Shape, geometry: Geometry, fill: Array = 0) -> Ite
 
 
 def patch_matrix(x: Array, window: Shape, geometry: Geometry) -> Array:
+    if math.prod(window) == max(geometry.strides) == 1 and not np.any(geometry.padding):
+        return x.reshape(-1, x.shape[-1])
     taps = [tap.reshape(-1, 1, x.shape[-1]) for tap in shifted(x, window, geometry)]
-    return jnp.concatenate(taps, 1).reshape(len(taps[0]), -1)
+    return in_groups(taps, 1).reshape(len(taps[0]), -1)

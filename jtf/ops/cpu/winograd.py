@@ -2,8 +2,9 @@
 
 import math
 from collections.abc import Sequence
-from functools import cache, reduce
+from functools import cache, partial, reduce
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
@@ -68,18 +69,32 @@ def _windows(x: Array, axis: int, m: int) -> list[Array]:
     return [lax.slice_in_dim(x, i, i + reach, m, axis) for i in range(m + 2)]
 
 
+# Networks repeat their shapes, and `jit` lets each be traced and lowered once.
+@partial(jax.jit, static_argnums=(1, 2))
+def _into_tiles(x: Array, m: int, edges: tuple[tuple[int, int], ...]) -> Array:
+    """Each stage is written out, since the next one reads it several times."""
+    of_input, _, _ = _transforms(m)
+    x = written_out(jnp.pad(x, edges))
+    x = written_out(_combined(of_input, _windows(x, 1, m), 0))
+    return written_out(_combined(of_input, _windows(x, 3, m), 0))
+
+
+@partial(jax.jit, static_argnums=1)
+def _from_tiles(y: Array, m: int) -> Array:
+    _, _, of_output = _transforms(m)
+    y = written_out(_combined(of_output, list(y), 4))
+    return _combined(of_output, list(y), 2)
+
+
 def convolve(x: Array, w: Array, geometry: Geometry) -> Array:
     m = _tile_size(x, geometry)
     assert m
-    of_input, of_filter, of_output = _transforms(m)
+    _, of_filter, _ = _transforms(m)
     (height, width), n = geometry.output_sizes(x.shape[1:-1], (3, 3)), m + 2
     rows, columns = -(-height // m), -(-width // m)
     (top, bottom), (left, right) = geometry.padding
     edges = (0, 0), (top, bottom + rows * m - height), (left, right + columns * m - width), (0, 0)
-    # Each stage is written out, since the next one reads it several times.
-    x = written_out(jnp.pad(x, edges))
-    x = written_out(_combined(of_input, _windows(x, 1, m), 0))
-    x = written_out(_combined(of_input, _windows(x, 3, m), 0))
+    x = _into_tiles(x, m, edges)
     both = np.einsum("ai,bj->baij", of_filter, of_filter).reshape(n * n, 9).astype(np.float32)
     filters = (both @ w.reshape(9, -1)).reshape(n * n, *w.shape[2:])
     products = x.reshape(n * n, -1, x.shape[-1]) @ filters
@@ -87,7 +102,5 @@ def convolve(x: Array, w: Array, geometry: Geometry) -> Array:
     # border, which is either padding or the inside of the next tile.
     witnesses = products[n + 1] if min(top, bottom, left, right) else products
     context().speculate(jnp.isfinite(witnesses.sum()))
-    y = products.reshape(n, n, -1, rows, columns, w.shape[-1])
-    y = written_out(_combined(of_output, list(y), 4))
-    y = _combined(of_output, list(y), 2)
+    y = _from_tiles(products.reshape(n, n, -1, rows, columns, w.shape[-1]), m)
     return y.reshape(-1, rows * m, columns * m, w.shape[-1])[:, :height, :width]

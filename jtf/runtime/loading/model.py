@@ -6,6 +6,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, NoReturn, Self
 
+from jtf.core.collector import collector_paused
 from jtf.core.errors import OpError
 from jtf.core.graph import Function
 from jtf.core.progress import working_on
@@ -44,7 +45,7 @@ def load(
         checkpoint: The prefix or folder of a checkpoint. By default, the model's own.
         trusted: Lets the model write files, and read those outside its folder.
     """
-    with working_on("Loading the model"):
+    with working_on("Loading the model"), collector_paused():
         return Model(Source(path, tags, trusted), inputs, outputs).restored(checkpoint)
 
 

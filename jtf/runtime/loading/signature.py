@@ -12,6 +12,7 @@ from jtf.compile.program import program_for
 from jtf.compile.settings import default_device_type
 from jtf.compile.support import require_support
 from jtf.core import dtypes as dt
+from jtf.core.collector import collector_paused
 from jtf.core.errors import InvalidArgumentError
 from jtf.core.graph import Function
 from jtf.core.progress import working_on
@@ -72,7 +73,8 @@ class Signature:
     @cached_property
     def graph(self) -> Function:
         """The function, only to look at: the tables that it uses may not be initialised yet."""
-        return self._build()
+        with collector_paused():
+            return self._build()
 
     @cached_property
     def function(self) -> Function:

@@ -1,0 +1,89 @@
+"""How traced code reaches XLA: its barriers, the threads that compile it, and start-up."""
+
+import subprocess
+import sys
+
+import jax
+import numpy as np
+import pytest
+
+import jtf as tf
+from jtf.compile import barriers, cpu
+from jtf.compile.hoisting import Part
+from tests.harness import normal
+
+
+def output_of(script):
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert "Traceback" not in done.stderr, done.stderr
+    return done.stdout.split()
+
+
+def residual(x, w):
+    for _ in range(4):
+        x = jax.nn.relu(x + x.reshape(-1, 64) @ w)
+    return x
+
+
+def gated(x, w):
+    y = x * 2 + 1
+    return (y * jax.nn.sigmoid(y)) @ w
+
+
+@pytest.mark.parametrize(
+    ("network", "rows", "count"), [(residual, 64, 3), (residual, 8, 0), (gated, 64, 0)]
+)
+def test_only_large_values_that_are_stored_and_also_fused_get_a_barrier(network, rows, count):
+    x, w = normal(rows, 64), normal(64, 64) / 8
+    jaxpr = jax.make_jaxpr(network)(x, w).jaxpr
+    equations = barriers.with_barriers(jaxpr.eqns, jaxpr.outvars)
+    assert [e.primitive.name for e in equations].count("optimization_barrier") == count
+    np.testing.assert_array_equal(Part(jaxpr.replace(eqns=equations))(x, w), Part(jaxpr)(x, w))
+
+
+def test_a_compile_that_fails_on_its_thread_raises_in_the_caller(monkeypatch):
+    def out_of_memory(*_):
+        raise jax.errors.JaxRuntimeError("RESOURCE_EXHAUSTED: no room")
+
+    double = tf.function(lambda x: x * 2)
+    with monkeypatch.context() as patch:
+        patch.setattr(cpu, "_compiled", out_of_memory)
+        with pytest.raises(tf.errors.ResourceExhaustedError, match="no room"):
+            double(tf.constant(3.0))
+    assert double(tf.constant(3.0)).numpy() == 6
+
+
+def test_a_thread_goes_on_serving_after_the_main_thread_has_ended():
+    script = """
+import threading, numpy as np, jtf as tf
+w = tf.Variable(np.eye(256, dtype="f"))
+numbers = tf.data.Dataset.range(8)
+
+@tf.function
+def model(x):
+    for _ in range(8):
+        x = tf.nn.relu(x @ w)
+    return x
+
+def serve():
+    threading.main_thread().join()
+    print(model(np.ones((4096, 256), "f")).numpy().sum())
+    twice = lambda n: tf.numpy_function(lambda n: n * 2, [n], tf.int64)
+    print(sum(numbers.map(twice, num_parallel_calls=4).as_numpy_iterator()))
+
+threading.Thread(target=serve).start()
+"""
+    assert output_of(script) == ["1.048576e+06", "56"]
+
+
+def test_importing_leaves_the_collector_and_frozen_objects_as_they_were():
+    script = """
+import gc
+kept = [[] for _ in range(5000)]
+gc.freeze()
+import jtf.ops
+print(gc.isenabled(), gc.get_freeze_count() > 5000)
+"""
+    assert output_of(script) == ["True", "True"]
+    script = "import gc, jtf.ops; print(gc.isenabled(), gc.get_freeze_count() > 5000)"
+    assert output_of(script) == ["True", "False"]
