@@ -46,10 +46,10 @@ def with_barriers(equations: Sequence[JaxprEqn], outputs: Sequence[Any]) -> list
             (var,) = equation.outvars
             ends = {var if end is _MEMORY else end for end in readers[var]}
             if is_arithmetic and var in ends and len(ends) > 1 and size(var) >= _FEWEST_ELEMENTS:
-                made, ends = [Var(var.aval)], {var}
+                made: list[Any] = [Var(var.aval)]
                 barrier = lax.optimization_barrier_p
                 result.append(equation.replace(primitive=barrier, params={}, invars=made))
-                equation = equation.replace(outvars=made)
+                equation, ends = equation.replace(outvars=made), {var}
         for var in variables(equation.invars):
             readers[var] |= ends
         result.append(equation)

@@ -82,7 +82,7 @@ class Node:
         return [
             item
             for name, value in self.attrs.items()
-            if not name.startswith("_")
+            if isinstance(value, _HOLDS_FUNCTIONS) and not name.startswith("_")
             for item in (value if isinstance(value, tuple) else (value,))
             if isinstance(item, Function)
         ]
@@ -155,6 +155,9 @@ class Function:
 
     def __repr__(self) -> str:
         return f"<Function {self.name!r}>"
+
+
+_HOLDS_FUNCTIONS = Function, tuple
 
 
 def nested_nodes(nodes: Iterable[Node]) -> Iterator[Node]:

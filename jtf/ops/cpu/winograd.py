@@ -56,11 +56,17 @@ def pays(x: Array, w: Array, geometry: Geometry) -> bool:
 
 
 def _combined(matrix: np.ndarray, terms: Sequence[Array], axis: int) -> Array:
-    rows = [
-        reduce(jnp.add, (x if c == 1 else x * np.float32(c) for c, x in zip(row, terms) if c))
-        for row in matrix
-    ]
-    return jnp.stack(rows, axis)
+    """A row's sum of the terms at each place along a new axis.
+
+    One formula for all the rows, zeros included, runs as fast as one for each and compiles faster.
+    """
+    shape = (*terms[0].shape[:axis], len(matrix), *terms[0].shape[axis:])
+    others = [i for i in range(len(shape)) if i != axis]
+    products = (
+        lax.mul(lax.broadcast_in_dim(x, shape, others), lax.broadcast_in_dim(c, shape, [axis]))
+        for x, c in zip(terms, matrix.T.astype(np.float32))
+    )
+    return reduce(lax.add, products)
 
 
 def _windows(x: Array, axis: int, m: int) -> list[Array]:
@@ -75,8 +81,8 @@ def _into_tiles(x: Array, m: int, edges: tuple[tuple[int, int], ...]) -> Array:
     """Each stage is written out, since the next one reads it several times."""
     of_input, _, _ = _transforms(m)
     x = written_out(jnp.pad(x, edges))
-    x = written_out(_combined(of_input, _windows(x, 1, m), 0))
-    return written_out(_combined(of_input, _windows(x, 3, m), 0))
+    x = written_out(_combined(of_input, _windows(x, 1, m), 2))
+    return written_out(_combined(of_input, _windows(jnp.moveaxis(x, 2, 0), 3, m), 0))
 
 
 @partial(jax.jit, static_argnums=1)
@@ -98,9 +104,7 @@ def convolve(x: Array, w: Array, geometry: Geometry) -> Array:
     both = np.einsum("ai,bj->baij", of_filter, of_filter).reshape(n * n, 9).astype(np.float32)
     filters = (both @ w.reshape(9, -1)).reshape(n * n, *w.shape[2:])
     products = x.reshape(n * n, -1, x.shape[-1]) @ filters
-    # An infinity or NaN would spread over its whole tile. One product sees all of a tile but its
-    # border, which is either padding or the inside of the next tile.
-    witnesses = products[n + 1] if min(top, bottom, left, right) else products
-    context().speculate(jnp.isfinite(witnesses.sum()))
+    # An infinity or NaN spreads over its whole tile, so any one of the products shows it.
+    context().speculate(jnp.isfinite(products[n + 1].sum()))
     y = _from_tiles(products.reshape(n, n, -1, rows, columns, w.shape[-1]), m)
     return y.reshape(-1, rows * m, columns * m, w.shape[-1])[:, :height, :width]

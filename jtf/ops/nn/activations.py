@@ -54,13 +54,16 @@ def _clamp_jvp(ceiling: int | None, primals: Any, tangents: Any) -> tuple[Array,
     return y, jnp.where(_passes(y, ceiling), tangents[0], 0)
 
 
+_clamp_traced_once = jax.jit(_traced_clamp, static_argnums=1)
+
+
 def _clamp_gradient(grad: Array, x: Array, ceiling: int | None) -> Array:
     # An infinite gradient that is cut off becomes NaN, as it does in TensorFlow.
     return xp.where(_passes(x, ceiling), grad, grad * 0)
 
 
 def relu(x: Array, ceiling: int | None = None) -> Array:
-    return _traced_clamp(x, ceiling) if context().tracing else _clamp(np, x, ceiling)
+    return _clamp_traced_once(x, ceiling) if context().tracing else _clamp(np, x, ceiling)
 
 
 def relu6(x: Array) -> Array:

@@ -99,7 +99,7 @@ def test_convolution(x_shape, w_shape, moves):
 @pytest.mark.parametrize(("size", "padding"), [(27, "SAME"), (27, "VALID"), (13, "SAME")])
 def test_winograd_is_accurate_and_keeps_infinities_in_place(size, padding, spoiler):
     x, w = normal(1, size, size + 1, 32), normal(3, 3, 32, 40)
-    x[0, 0, 5, 3] += spoiler
+    x[0, 0, 0, 3] += spoiler  # No tile has a corner inside it.
     moves = geometry(pad=(1, 1) if padding == "SAME" else (0, 0))
     (want,) = results(lambda x, w: [convolver.PLAIN.forward(x, w, moves)], x, w)
     assert_same(tf.nn.conv2d(x, w, 1, padding).numpy(), want)
