@@ -9,6 +9,7 @@ from jax.extend.core import jaxprs_in_params
 
 from jtf.compile.hoisting import size
 
+PRODUCTS = "dot_general", "conv_general_dilated"
 _MULTIPLIES_PER_MICROSECOND = 60_000
 _ELEMENTS_PER_MICROSECOND = 10_000
 _FEW_PRODUCTS = 6
@@ -47,7 +48,7 @@ class Cost:
             result = equation.outvars[0]
             self.elements += repeats * size(result)
             self.largest = max(self.largest, size(result) * result.aval.dtype.itemsize)
-            if name in ("dot_general", "conv_general_dilated"):
+            if name in PRODUCTS:
                 self.products += repeats
                 self.multiplies += repeats * size(result) * _depth(equation)
                 self.factors += repeats * size(equation.invars[1])

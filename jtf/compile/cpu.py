@@ -14,10 +14,11 @@ import numpy as np
 from jtf.compile import disk_cache
 from jtf.compile.at_once import on_host
 from jtf.compile.backends import Backend, Launch, accepting
-from jtf.compile.barriers import with_barriers
 from jtf.compile.clients import Client
 from jtf.compile.description import description
 from jtf.compile.hoisting import Part
+from jtf.compile.reshaping import for_cpu
+from jtf.compile.serialising import serialised
 from jtf.core.memory import aligned
 
 _OPTIONS = {
@@ -72,7 +73,8 @@ class CpuBackend(Backend):
         self._options = _OPTIONS if cores is Cores.ALL else _ONE_CORE_OPTIONS
 
     def lower(self, part: Part, constants: Sequence[Any]) -> Callable[[], Launch]:
-        part = Part(part.jaxpr.replace(eqns=with_barriers(part.jaxpr.eqns, part.jaxpr.outvars)))
+        jaxpr = for_cpu(part.jaxpr)
+        part = Part(jaxpr if self._cores is Cores.ALL else serialised(jaxpr))
         inputs = [var.aval for var in part.inputs[len(constants) :]]
         lowered = cache(partial(self._lowered, partial(part, *constants), inputs))
         program = description(part.jaxpr, constants) or lowered().as_text()

@@ -59,7 +59,9 @@ class _Writer:
                 params = {k: x for k, x in params.items() if isinstance(x, Jaxpr | ClosedJaxpr)}
             elif equation.primitive not in _own_primitives():
                 raise _Opaque
-            settings = self.text(sorted(params.items()))
+            settings = self.text(
+                [*sorted(params.items()), *(equation.ctx.xla_metadata or {}).items()]
+            )
             lines.append((name, settings, read(equation.invars), new(equation.outvars)))
         # A digest, because each enclosing `repr` would double the escapes in the text itself.
         return hashlib.sha256(repr([*lines, read(jaxpr.outvars)]).encode()).hexdigest()

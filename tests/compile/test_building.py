@@ -6,11 +6,13 @@ import sys
 import jax
 import numpy as np
 import pytest
+from jax import lax
 
 import jtf as tf
-from jtf.compile import barriers, cpu
+from jtf.compile import barriers, cpu, serialising
 from jtf.compile.hoisting import Part
-from tests.harness import normal
+from jtf.compile.reshaping import for_cpu
+from tests.harness import assert_same, normal
 
 
 def output_of(script):
@@ -39,6 +41,55 @@ def test_only_large_values_that_are_stored_and_also_fused_get_a_barrier(network,
     equations = barriers.with_barriers(jaxpr.eqns, jaxpr.outvars)
     assert [e.primitive.name for e in equations].count("optimization_barrier") == count
     np.testing.assert_array_equal(Part(jaxpr.replace(eqns=equations))(x, w), Part(jaxpr)(x, w))
+
+
+def primitives(jaxpr):
+    for equation in jaxpr.eqns:
+        yield equation
+        for inner in jax.extend.core.jaxprs_in_params(equation.params):
+            yield from primitives(inner)
+
+
+@pytest.mark.parametrize("groups", [1, 2])
+@pytest.mark.parametrize(
+    "within",
+    [
+        lambda f, x: f(x),
+        lambda f, x: lax.fori_loop(0, 2, lambda _, x: jax.jit(f)(x), x),
+        lambda f, x: lax.cond(x[0].sum() != 0, f, lambda x: x, x),
+        lambda f, x: lax.while_loop(lambda c: c[0] < 2, lambda c: (c[0] + 1, f(c[1])), (0, x))[1],
+    ],
+)
+def test_every_convolution_becomes_channels_last_and_gives_the_same(within, groups):
+    def loss(x, w):
+        y = lax.conv_general_dilated(x, w, (2, 1), ((1, 0), (2, 1)), feature_group_count=groups)
+        return jax.numpy.tanh(y).mean()
+
+    given = normal(2, 4, 7, 5), normal(6, 4 // groups, 3, 2)
+    jaxpr = jax.make_jaxpr(lambda *x: within(lambda x: jax.grad(loss, (0, 1))(*x), x))(*given).jaxpr
+    rewritten = for_cpu(jaxpr)
+    layouts = [e.params.get("dimension_numbers") for e in primitives(rewritten)]
+    assert [*filter(None, layouts)] == [((0, 3, 1, 2), (3, 2, 0, 1), (0, 3, 1, 2))] * 3
+    assert_same(*([*map(np.asarray, Part(each)(*given))] for each in (rewritten, jaxpr)))
+
+
+@pytest.mark.parametrize(
+    ("network", "calls"),
+    [
+        (lambda x, w: (x @ w) @ w, 0),
+        (lambda x, w: (x @ w + x @ w.T).sum(0), 3),
+        (lambda x, w: (x @ w, (x.T @ x).max()), 3),
+        (lambda x, w: (x @ w, x @ w[0]), 1),
+    ],
+)
+def test_products_that_could_run_at_once_get_calls_of_their_own(network, calls, monkeypatch):
+    monkeypatch.setattr(serialising, "HANDS_OVER", True)
+    x, w = normal(64, 64), normal(64, 64)
+    jaxpr = jax.make_jaxpr(network)(x, w).jaxpr
+    part = Part(serialising.serialised(jaxpr))
+    assert [e.primitive.name for e in part.jaxpr.eqns].count("jit") == calls
+    launch = cpu.CpuBackend(cpu.Cores.ALL).lower(part, [])()
+    assert_same(launch([x, w], []), [np.asarray(y) for y in jax.tree.leaves(network(x, w))])
 
 
 def test_a_compile_that_fails_on_its_thread_raises_in_the_caller(monkeypatch):
