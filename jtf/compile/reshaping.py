@@ -55,7 +55,8 @@ def _channels_last(equation: JaxprEqn) -> Iterator[JaxprEqn]:
 
     A gradient as JAX derives it has another layout, and would be some 20 times as slow there.
     """
-    numbers, last = equation.params["dimension_numbers"], equation.outvars[0].aval.ndim - 1
+    numbers = equation.params["dimension_numbers"]
+    last = len(numbers.out_spec) - 1
     images = 0, last, *range(1, last)
     usual = lax.ConvDimensionNumbers(images, (last, last - 1, *range(last - 1)), images)
     if numbers == usual:

@@ -43,7 +43,7 @@ def _has_parallel_products(equations: Sequence[JaxprEqn]) -> bool:
     return False
 
 
-def _needs_a_call(equation: JaxprEqn) -> bool:
+def _needs_a_call(equation: Any) -> bool:
     name, operands = equation.primitive.name, equation.invars
     if name == "dot_general":
         # XLA makes matrices of other operands, and does that well only with the code around them.
