@@ -153,7 +153,8 @@ def compare_map(depth, count):
 
     expected, seconds = model(batches[0]), {1: [], 2: []}
     cores = sorted(os.sched_getaffinity(0))
-    for workers, times in seconds.items():
+    # In turns, since the machine's speed drifts.
+    for workers, times in [*seconds.items()] * 3:
         with tf.distribute.local_cluster(workers) as cluster:
             for process, core in zip(cluster.processes.values(), cores):
                 for thread in psutil.Process(process.pid).threads():
@@ -176,5 +177,5 @@ if __name__ == "__main__":
     if "ops" in words:
         compare_ops()
     if "map" in words:
-        compare_map(depth=8, count=200)
-        compare_map(depth=32, count=150)
+        compare_map(depth=8, count=150)
+        compare_map(depth=32, count=60)
