@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from jtf.ops.cpu import winograd
+from jtf.ops.cpu import group_gradients, winograd
 from jtf.ops.cpu.convolution import as_images, forward, is_volume
 from jtf.ops.cpu.fusion import in_groups, written_out
 from jtf.ops.cpu.groups import by_groups
@@ -103,6 +103,8 @@ def filter_gradient(x: Array, dy: Array, filter_shape: Shape, geometry: Geometry
         return _by_planes(x, dy, tuple(window), geometry).reshape(filter_shape)
     if geometry.groups == 1 and taps > 1:
         return PLAIN.filter_gradient(x, dy, filter_shape, geometry)
+    if geometry.groups > 1 and group_gradients.pays(x.shape, filter_shape, geometry):
+        return group_gradients.filter_gradient(x, dy, filter_shape, geometry)
     like = jax.ShapeDtypeStruct(filter_shape, dy.dtype)
     return jax.linear_transpose(lambda w: _transposable(x, w, geometry), like)(dy)[0]
 

@@ -1,6 +1,7 @@
 """Depthwise and grouped convolutions, for which XLA's own code is up to 100 times slower."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import replace
 
 import jax.numpy as jnp
@@ -11,7 +12,7 @@ from jtf.ops.cpu.fusion import written_out
 from jtf.ops.cpu.taps import LANES, moved, padded, patch_matrix, shifted, unpadded
 from jtf.ops.declare import Array
 from jtf.ops.nn.convolver import PLAIN
-from jtf.ops.nn.windows import Geometry
+from jtf.ops.nn.windows import Geometry, Shape
 
 _MOST_TAPS_A_PASS = 16
 _MOST_GROUPS_UNROLLED = 32
@@ -20,22 +21,44 @@ _MOST_TERMS_UNROLLED = 256
 
 def convolve(x: Array, w: Array, geometry: Geometry) -> Array:
     *window, channels, filters = w.shape
-    taps, is_square = math.prod(window), filters == x.shape[-1]
+    taps = math.prod(window)
     if channels >= LANES and geometry.groups <= _MOST_GROUPS_UNROLLED and taps > 1:
         return _group_by_group(x, w, geometry)
     if taps > _MOST_TERMS_UNROLLED:
         return PLAIN.forward(x, w, geometry)
     if channels == 1:
         return _depthwise(x, w, geometry)
-    if is_square and channels < LANES and taps * channels <= _MOST_TERMS_UNROLLED:
+    if rotates(x.shape, w.shape):
         return _by_rotations(x, w, geometry)
     return by_groups(x, w, geometry)
 
 
+def rotates(input_shape: Shape, filter_shape: Shape) -> bool:
+    """Whether the groups are narrow enough to be run as depthwise passes."""
+    *_, channels, filters = filter_shape
+    is_small = channels < LANES and math.prod(filter_shape[:-1]) <= _MOST_TERMS_UNROLLED
+    return is_small and filters == input_shape[-1]
+
+
+def repeated(x: Array, filters: int) -> Array:
+    """Each channel, once for every filter that reads it."""
+    if filters == x.shape[-1]:
+        return x
+    copies = jnp.broadcast_to(x[..., None], (*x.shape, filters // x.shape[-1]))
+    return copies.reshape(*x.shape[:-1], -1)
+
+
+def rotations(x: Array, width: int) -> Iterator[tuple[Array, np.ndarray]]:
+    """The channels turned within each group, and the place in its group that each came from."""
+    places, last = np.arange(x.shape[-1]) % width, x.ndim - 1
+    yield x, places
+    for turn in range(1, width):
+        ahead, behind = moved(x, turn, last), moved(x, turn - width, last)
+        yield jnp.where(places + turn < width, ahead, behind), (places + turn) % width
+
+
 def _depthwise(x: Array, w: Array, geometry: Geometry, total: Array = None) -> Array:
-    weights, multiplier = w.reshape(-1, w.shape[-1]), w.shape[-1] // x.shape[-1]
-    if multiplier > 1:
-        x = jnp.broadcast_to(x[..., None], (*x.shape, multiplier)).reshape(*x.shape[:-1], -1)
+    weights, x = w.reshape(-1, w.shape[-1]), repeated(x, w.shape[-1])
     # A pass reads few enough rows of the image to keep them, and its weights, in the nearest cache.
     in_passes = len(weights) > _MOST_TAPS_A_PASS and w.shape[-3] >= 5
     for i, tap in enumerate(shifted(x, w.shape[:-2], geometry)):
@@ -48,12 +71,9 @@ def _depthwise(x: Array, w: Array, geometry: Geometry, total: Array = None) -> A
 
 def _by_rotations(x: Array, w: Array, geometry: Geometry) -> Array:
     """Turning the channels within each group puts every input under every filter once."""
-    x, width, last = padded(x, geometry), w.shape[-2], x.ndim - 1
-    places, total = np.arange(x.shape[-1]) % width, None
-    for turn in range(width):
-        ahead, behind = moved(x, turn, last), moved(x, turn - width, last)
-        turned = jnp.where(places + turn < width, ahead, behind) if turn else x
-        weights = w[..., (places + turn) % width, np.arange(len(places))][..., None, :]
+    total = None
+    for turned, sources in rotations(padded(x, geometry), w.shape[-2]):
+        weights = w[..., sources, np.arange(len(sources))][..., None, :]
         total = written_out(_depthwise(turned, weights, unpadded(geometry), total))
     return total
 
