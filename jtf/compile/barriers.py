@@ -1,7 +1,8 @@
-"""Keeps XLA's CPU compiler from computing again, inside each reader, a value that is in memory.
+"""Keeps XLA's CPU compiler from computing a value again and again inside the ops that read it.
 
-It fuses element-wise code into every op that reads it, even if a product needs the value stored.
-The last block of a residual network would then add up all the blocks before it.
+It fuses element-wise code into every reader, even if a product needs the value stored. The last
+block of a residual network would then add up all the blocks before it, and a batch norm would work
+out each channel's factor at every pixel.
 """
 
 from collections import defaultdict
@@ -9,29 +10,19 @@ from collections.abc import Sequence
 from typing import Any
 
 from jax import lax
-from jax.extend.core import JaxprEqn, Var, jaxprs_in_params
+from jax.extend.core import JaxprEqn, Var
 
-from jtf.compile.hoisting import CALLS, size, variables
+from jtf.compile.equations import is_arithmetic
+from jtf.compile.hoisting import size, variables
 
 _FEWEST_ELEMENTS = 4096
+_FEWEST_REPEATS = 32
 _VIEWS = frozenset({"reshape", "squeeze", "stop_gradient"})
 _MOVES = frozenset({"slice", "pad", "broadcast_in_dim", "transpose", "concatenate", "rev"})
-_ARITHMETIC = frozenset(
-    {"abs", "add", "add_any", "clamp", "div", "max", "min", "mul", "neg", "sign", "square", "sub"}
-    | {"erf", "erfc", "exp", "integer_pow", "log", "logistic", "rsqrt", "sqrt", "tanh"}
-    | {"and", "convert_element_type", "eq", "ge", "gt", "le", "lt", "ne", "not", "or", "select_n"}
-)
 _MEMORY = object()
 """Stands for the readers that XLA does not fuse with."""
-
-
-def _is_arithmetic(equation: JaxprEqn) -> bool:
-    if equation.primitive.name not in CALLS:
-        return equation.primitive.name in _ARITHMETIC
-    inner = [each for jaxpr in jaxprs_in_params(equation.params) for each in jaxpr.eqns]
-    return len(equation.outvars) == 1 and all(
-        _is_arithmetic(each) or each.primitive.name == "broadcast_in_dim" for each in inner
-    )
+_EVERY_ROW = object()
+"""Stands for those that repeat a value along outer axes, where the compiler cannot hoist it."""
 
 
 def with_barriers(equations: Sequence[JaxprEqn], outputs: Sequence[Any]) -> list[JaxprEqn]:
@@ -39,18 +30,32 @@ def with_barriers(equations: Sequence[JaxprEqn], outputs: Sequence[Any]) -> list
     readers: dict[Var, set[Any]] = defaultdict(set, {var: {_MEMORY} for var in variables(outputs)})
     result = []
     for equation in reversed(equations):
-        name, is_arithmetic, ends = equation.primitive.name, _is_arithmetic(equation), {_MEMORY}
-        if name in _VIEWS:
+        name, computes, ends = equation.primitive.name, is_arithmetic(equation), {_MEMORY}
+        is_broadcast = name == "broadcast_in_dim"
+        adds_axes = is_broadcast and size(equation.invars[0]) == size(equation.outvars[0])
+        if name in _VIEWS or adds_axes:
             ends = readers[equation.outvars[0]]
-        elif is_arithmetic or name in _MOVES:
+        elif computes or name in _MOVES:
             (var,) = equation.outvars
             ends = {var if end is _MEMORY else end for end in readers[var]}
-            if is_arithmetic and var in ends and len(ends) > 1 and size(var) >= _FEWEST_ELEMENTS:
+            is_stored_too = var in ends and len(ends) > 1 and size(var) >= _FEWEST_ELEMENTS
+            if computes and (is_stored_too or _EVERY_ROW in ends):
                 made: list[Any] = [Var(var.aval)]
                 barrier = lax.optimization_barrier_p
                 result.append(equation.replace(primitive=barrier, params={}, invars=made))
                 equation, ends = equation.replace(outvars=made), {var}
         for var in variables(equation.invars):
             readers[var] |= ends
+            if (computes or is_broadcast) and _is_repeated_row(var, equation):
+                readers[var].add(_EVERY_ROW)
         result.append(equation)
     return result[::-1]
+
+
+def _is_repeated_row(var: Any, reader: Any) -> bool:
+    result = reader.outvars[0].aval
+    if not var.aval.shape or result.size < max(_FEWEST_ELEMENTS, _FEWEST_REPEATS * size(var)):
+        return False
+    last = result.ndim - 1
+    axes = reader.params.get("broadcast_dimensions", [last])
+    return axes[-1] == last and var.aval.shape[-1] > 1

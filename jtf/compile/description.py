@@ -10,7 +10,7 @@ import jax
 import numpy as np
 from jax.extend.core import ClosedJaxpr, Jaxpr, Literal, Primitive
 
-from jtf.compile.hoisting import CALLS
+from jtf.compile.equations import CALLS
 
 _PLAIN = (type(None), int, float, str, np.generic, np.dtype, enum.Enum)
 

@@ -9,6 +9,7 @@ import jax
 import numpy as np
 
 from jtf.compile import hoisting
+from jtf.compile.broadcasts import with_late_broadcasts
 from jtf.compile.building import Builder, backend_for
 from jtf.compile.checks import Alarm, Report
 from jtf.compile.control import Tracer
@@ -84,7 +85,7 @@ class Trace:
         self.arg_vars, self.cell_vars = jaxpr.invars[:count], jaxpr.invars[count:]
         written = set(self.written)
         steady = [var for var, cell in zip(self.cell_vars, self.read) if cell not in written]
-        equations = hoisting.needed(jaxpr.eqns, jaxpr.outvars)
+        equations = hoisting.needed(with_late_broadcasts(jaxpr.eqns), jaxpr.outvars)
         self.once, each_call = hoisting.split(equations, [*jaxpr.constvars, *steady])
         self.each_call = hoisting.needed(each_call, jaxpr.outvars)
         self.cost = Cost().add(self.each_call)

@@ -14,9 +14,6 @@ _MOST_GROWTH = 5
 _LARGEST_REARRANGED = 1 << 20
 """In elements. What a gather gives, such as a banded filter, is never cheaper to repeat."""
 
-CALLS = frozenset({"jit", "closed_call", "custom_jvp_call", "custom_vjp_call"})
-"""Primitives that only run their one body."""
-
 _FREE = frozenset(
     {"reshape", "slice", "squeeze", "broadcast_in_dim", "stop_gradient", "device_put"}
 )

@@ -8,7 +8,7 @@ from jax import lax
 from jax.extend.core import ClosedJaxpr, Jaxpr, JaxprEqn, Var
 
 from jtf.compile.barriers import with_barriers
-from jtf.compile.hoisting import CALLS
+from jtf.compile.equations import CALLS
 
 
 def for_cpu(jaxpr: Any) -> Any:

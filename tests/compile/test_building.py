@@ -10,7 +10,8 @@ from jax import lax
 
 import jtf as tf
 from jtf.compile import barriers, cpu, serialising
-from jtf.compile.hoisting import Part
+from jtf.compile.broadcasts import with_late_broadcasts
+from jtf.compile.hoisting import Part, needed
 from jtf.compile.reshaping import for_cpu
 from tests.harness import assert_same, normal
 
@@ -32,15 +33,48 @@ def gated(x, w):
     return (y * jax.nn.sigmoid(y)) @ w
 
 
+def by_column(x, w):
+    return x * jax.numpy.exp(w.sum(0)) + w.max(0)
+
+
+def by_row(x, w):
+    return x * jax.numpy.exp(w.sum(1, keepdims=True))
+
+
 @pytest.mark.parametrize(
-    ("network", "rows", "count"), [(residual, 64, 3), (residual, 8, 0), (gated, 64, 0)]
+    ("network", "rows", "count"),
+    [(residual, 64, 3), (residual, 8, 0), (gated, 64, 0), (by_column, 64, 1), (by_row, 64, 0)],
 )
-def test_only_large_values_that_are_stored_and_also_fused_get_a_barrier(network, rows, count):
+def test_only_values_that_xla_would_compute_many_times_get_a_barrier(network, rows, count):
     x, w = normal(rows, 64), normal(64, 64) / 8
     jaxpr = jax.make_jaxpr(network)(x, w).jaxpr
     equations = barriers.with_barriers(jaxpr.eqns, jaxpr.outvars)
     assert [e.primitive.name for e in equations].count("optimization_barrier") == count
     np.testing.assert_array_equal(Part(jaxpr.replace(eqns=equations))(x, w), Part(jaxpr)(x, w))
+
+
+def spread(x):
+    return jax.numpy.broadcast_to(x, (8, 32, 64))
+
+
+@pytest.mark.parametrize(
+    ("formula", "largest"),
+    [
+        (lambda row, column: spread(row) / 3, 64),
+        (lambda row, column: jax.numpy.where(spread(row) > 0, spread(row), 2) * row, 64),
+        (lambda row, column: jax.nn.relu(spread(row) + spread(column)), 32 * 64),
+        (lambda row, column: -spread(jax.numpy.broadcast_to(row, (32, 64))) * column, 32 * 64),
+        (lambda row, column: spread(row) * spread(column).cumsum(0), 8 * 32 * 64),
+    ],
+)
+def test_arithmetic_on_broadcasts_comes_before_them(formula, largest):
+    given = normal(64), normal(32, 1)
+    jaxpr = jax.make_jaxpr(formula)(*given).jaxpr
+    late = jaxpr.replace(eqns=needed(with_late_broadcasts(jaxpr.eqns), jaxpr.outvars))
+    jax.extend.core.check_jaxpr(late)
+    computed = [e.outvars[0] for e in late.eqns if e.primitive.name != "broadcast_in_dim"]
+    assert max(var.aval.size for var in computed) == largest
+    np.testing.assert_array_equal(Part(late)(*given), Part(jaxpr)(*given), strict=True)
 
 
 def primitives(jaxpr):

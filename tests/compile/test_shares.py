@@ -10,8 +10,8 @@ from jax import lax
 
 import jtf as tf
 from jtf.compile import executable
+from jtf.compile.equations import inlined
 from jtf.compile.tiling import links, shares, tiles
-from jtf.compile.tiling.slicing import inlined
 from tests.compile.test_tiling import INDEPENDENT, MIXED
 from tests.harness import assert_same, normal, plain
 

@@ -14,12 +14,13 @@ from jax.extend.core import JaxprEqn
 from jtf.compile.at_once import on_host
 from jtf.compile.backends import Launch
 from jtf.compile.costs import Cost
+from jtf.compile.equations import inlined
 from jtf.compile.heap import Reserve
 from jtf.compile.hoisting import size
 from jtf.compile.pieces import MOST_EQUATIONS, Build, Piece
 from jtf.compile.settings import CORES
 from jtf.compile.tiling.phases import Phase, phases_of
-from jtf.compile.tiling.slicing import Sliced, inlined
+from jtf.compile.tiling.slicing import Sliced
 from jtf.compile.tiling.threads import on_every_core
 
 _LAUNCH_MICROSECONDS = 120

@@ -1,37 +1,17 @@
 """Rewrites traced code to work on equal slices of its batch, wherever an equation allows that."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from jax.extend.core import JaxprEqn, Var, jaxprs_in_params
+from jax.extend.core import JaxprEqn, Var
 
 from jtf.compile.costs import Cost
-from jtf.compile.hoisting import CALLS, size, variables
+from jtf.compile.hoisting import size
 from jtf.compile.tiling.links import Link, links, sliced_parameters
 
 _DEEPEST_REMADE = 16
 _FEWEST_MULTIPLIES_A_SUM = 64
-
-
-def inlined(equations: Sequence[JaxprEqn]) -> Iterator[JaxprEqn]:
-    for equation in equations:
-        if equation.primitive.name in CALLS:
-            (inner,) = jaxprs_in_params(equation.params)
-            results = inner.outvars
-            made = {var for each in inner.eqns for var in each.outvars}
-            if not inner.constvars and len(made.intersection(variables(results))) == len(results):
-                # Calls share their bodies, so each copy needs variables of its own.
-                names: dict[Any, Any] = {var: Var(var.aval) for var in made}
-                names.update(zip([*results, *inner.invars], [*equation.outvars, *equation.invars]))
-                yield from inlined([_renamed(each, names) for each in inner.eqns])
-                continue
-        yield equation
-
-
-def _renamed(equation: JaxprEqn, names: Mapping[Any, Any]) -> JaxprEqn:
-    inputs = [names[atom] if isinstance(atom, Var) else atom for atom in equation.invars]
-    return equation.replace(invars=inputs, outvars=[names[var] for var in equation.outvars])
 
 
 class Sliced:

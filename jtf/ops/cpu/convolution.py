@@ -18,7 +18,9 @@ from jtf.ops.nn.windows import Geometry, Shape
 _MOST_TERMS_FUSED = 49
 _MOST_TAPS_UNROLLED = 81
 _MOST_POSITIONS_GATHERED = 200
-_MOST_PRODUCTS = 1 << 22
+_MOST_PRODUCTS = 1 << 20
+_ROWS_OF_A_SLICE = 16
+"""A larger batch is likely to be run in parts."""
 _DEEPEST_WINDOW = 16
 _WIDEST_FOLDED = 512
 
@@ -40,12 +42,16 @@ def forward(x: Array, w: Array, geometry: Geometry) -> Array:
         return (patch_matrix(x, tuple(window), geometry) @ w.reshape(-1, filters)).reshape(shape)
     if _has_columns_to_fold(shape, w.shape, geometry):
         return _with_columns_folded(x, w, geometry)[..., : shape[-2], :]
-    products = math.prod(x.shape[1:-1]) * taps * filters
-    is_few = taps <= 9 and filters <= 4 * LANES and products <= _MOST_PRODUCTS
-    is_narrow = taps <= _MOST_TAPS_UNROLLED and filters <= LANES
-    if max(geometry.strides) == 1 and filters <= channels and (is_few or is_narrow):
+    is_few = (taps <= 9 and filters <= 4 * LANES) or filters <= LANES
+    pays = filters < LANES or (is_few and stays_in_cache(x, taps * filters))
+    if max(geometry.strides) == 1 and filters <= channels and taps <= _MOST_TAPS_UNROLLED and pays:
         return _products_then_shifts(x, w, geometry)
     return _by_xla(x, w, geometry)
+
+
+def stays_in_cache(x: Array, count: int) -> bool:
+    """Whether `count` values for each position are few enough to store and read again."""
+    return min(len(x), _ROWS_OF_A_SLICE) * math.prod(x.shape[1:-1]) * count <= _MOST_PRODUCTS
 
 
 def _multiply_adds(x: Array, w: Array, geometry: Geometry) -> Array:

@@ -10,7 +10,7 @@ import numpy as np
 from jax import lax
 
 from jtf.ops.cpu import group_gradients, winograd
-from jtf.ops.cpu.convolution import as_images, forward, is_volume
+from jtf.ops.cpu.convolution import as_images, forward, is_volume, stays_in_cache
 from jtf.ops.cpu.fusion import in_groups, written_out
 from jtf.ops.cpu.groups import by_groups
 from jtf.ops.cpu.taps import LANES, shifted
@@ -48,7 +48,8 @@ def input_gradient(dy: Array, w: Array, input_shape: Shape, geometry: Geometry) 
     """A forward convolution that gives each phase of the stride as channels of its own."""
     *window, channels, filters = w.shape
     is_plain = geometry.groups == max(geometry.strides) == 1 < math.prod(window) <= 9
-    if is_plain and LANES <= channels <= filters and not winograd.pays(dy, w, geometry):
+    is_few = LANES <= channels <= filters and stays_in_cache(dy, math.prod(window) * channels)
+    if is_plain and is_few and not winograd.pays(dy, w, geometry):
         return _products_then_spread(dy, w, input_shape, geometry)
     strides, sizes, rank = np.array(geometry.strides), input_shape[1:-1], len(window)
     lows = np.array([low for low, _ in geometry.padding])

@@ -20,8 +20,7 @@ _MOST_TERMS_UNROLLED = 256
 
 
 def convolve(x: Array, w: Array, geometry: Geometry) -> Array:
-    *window, channels, filters = w.shape
-    taps = math.prod(window)
+    taps, channels = math.prod(w.shape[:-2]), w.shape[-2]
     if channels >= LANES and geometry.groups <= _MOST_GROUPS_UNROLLED and taps > 1:
         return _group_by_group(x, w, geometry)
     if taps > _MOST_TERMS_UNROLLED:
