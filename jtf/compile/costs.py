@@ -13,6 +13,7 @@ PRODUCTS = "dot_general", "conv_general_dilated"
 _MULTIPLIES_PER_MICROSECOND = 60_000
 _ELEMENTS_PER_MICROSECOND = 10_000
 _FEW_PRODUCTS = 6
+_STEPS_AN_ELEMENT = {"sort": 200, "top_k": 20}
 _NO_WORK = frozenset({"reshape", "squeeze", "broadcast_in_dim", "dynamic_update_slice", "slice"})
 
 
@@ -46,7 +47,8 @@ class Cost:
             if inner or name in _NO_WORK or not equation.outvars:
                 continue
             result = equation.outvars[0]
-            self.elements += repeats * size(result)
+            steps = _STEPS_AN_ELEMENT.get(name)
+            self.elements += repeats * (steps * size(equation.invars[0]) if steps else size(result))
             self.largest = max(self.largest, size(result) * result.aval.dtype.itemsize)
             if name in PRODUCTS:
                 self.products += repeats

@@ -20,6 +20,7 @@ from jtf.ops.nn.convolver import PLAIN, Convolver
 from jtf.ops.nn.windows import Geometry, Shape
 
 _MOST_PLANES = 72
+_MOST_WINDOWS_OVERLAPPING = 64
 
 
 def _transposable(x: Array, w: Array, geometry: Geometry) -> Array:
@@ -56,6 +57,9 @@ def input_gradient(dy: Array, w: Array, input_shape: Shape, geometry: Geometry) 
     widths = -(-np.array(window) // strides)
     before = (widths - 1) * geometry.dilations - lows // strides
     is_strided = strides.max() > 1
+    is_depthwise = geometry.groups == filters > 1 == channels == max(geometry.dilations)
+    if is_depthwise and is_strided and widths.prod() <= _MOST_WINDOWS_OVERLAPPING:
+        return group_gradients.strided_input_gradient(dy, w, input_shape, geometry)
     if geometry.groups > 1 and (is_strided or before.min() < 0):
         like = jax.ShapeDtypeStruct(input_shape, dy.dtype)
         return jax.linear_transpose(lambda x: _transposable(x, w, geometry), like)(dy)[0]
@@ -104,7 +108,7 @@ def filter_gradient(x: Array, dy: Array, filter_shape: Shape, geometry: Geometry
         return _by_planes(x, dy, tuple(window), geometry).reshape(filter_shape)
     if geometry.groups == 1 and taps > 1:
         return PLAIN.filter_gradient(x, dy, filter_shape, geometry)
-    if geometry.groups > 1 and group_gradients.pays(x.shape, filter_shape, geometry):
+    if geometry.groups > 1 and group_gradients.sums_by_rows(x.shape, filter_shape, geometry):
         return group_gradients.filter_gradient(x, dy, filter_shape, geometry)
     like = jax.ShapeDtypeStruct(filter_shape, dy.dtype)
     return jax.linear_transpose(lambda w: _transposable(x, w, geometry), like)(dy)[0]

@@ -1,7 +1,7 @@
-"""The filter's gradient for depthwise convolutions and narrow groups.
+"""The gradients of depthwise convolutions and narrow groups.
 
-XLA vectorises a sum only if it is written out term by term, or if its terms are in memory. So the
-products along each row of the image are added as terms, and only those totals are stored.
+XLA vectorises a sum only if it is written out term by term, or if its terms are in memory. So for
+a filter, the products along each row of the image are added as terms, and only totals are stored.
 """
 
 import math
@@ -13,7 +13,8 @@ from jax import lax
 
 from jtf.ops.cpu.fusion import written_out
 from jtf.ops.cpu.groups import repeated, rotates, rotations
-from jtf.ops.cpu.taps import padded, shifted, unpadded
+from jtf.ops.cpu.spreading import spread
+from jtf.ops.cpu.taps import padded, unpadded
 from jtf.ops.declare import Array
 from jtf.ops.nn.windows import Geometry, Shape
 
@@ -22,7 +23,7 @@ _RUN_LENGTHS = range(32, 7, -1)
 _MOST_ROWS_OF_TAPS = 16
 
 
-def pays(input_shape: Shape, filter_shape: Shape, geometry: Geometry) -> bool:
+def sums_by_rows(input_shape: Shape, filter_shape: Shape, geometry: Geometry) -> bool:
     *rows, width, channels, _ = filter_shape
     is_narrow = channels == 1 or rotates(input_shape, filter_shape)
     return is_narrow and width > 1 and math.prod(rows) <= _MOST_ROWS_OF_TAPS
@@ -71,13 +72,26 @@ def _overlapping(x: Array, count: int, step: int, span: int) -> Array:
 def _over_runs(runs: Array, dy: Array, window: Shape, geometry: Geometry) -> Array:
     *rows, width = window
     (*strides, stride), (*dilations, dilation) = geometry.strides, geometry.dilations
-    down = Geometry((*strides, 1, 1), (*dilations, 1, 1), ((0, 0), *geometry.padding))
-    reach, totals = (width - 1) * dilation + 1, []
-    for under in shifted(runs, (*rows, 1, 1), down):
-        terms = (
-            lax.slice_in_dim(under, i * stride, i * stride + reach, dilation, -2)
-            * lax.slice_in_dim(dy, i, i + 1, axis=-2)
-            for i in range(dy.shape[-2])
-        )
-        totals.append(written_out(reduce(jnp.add, terms)).sum(range(dy.ndim - 2)))
-    return jnp.stack(totals).reshape(*window, -1)
+    steps = np.array([1, *strides, 1, dilation, 1])
+    spans = (np.array([*dy.shape[:-2], width, dy.shape[-1]]) - 1) * steps + 1
+
+    def term(row: Shape, column: int) -> Array:
+        starts = np.array([0, *np.multiply(row, dilations), 0, column * stride, 0])
+        under = lax.slice(runs, starts.tolist(), (starts + spans).tolist(), steps.tolist())
+        return under * lax.slice_in_dim(dy, column, column + 1, axis=-2)
+
+    totals = [
+        written_out(reduce(jnp.add, (term(row, column) for column in range(dy.shape[-2]))))
+        for row in np.ndindex(*rows)
+    ]
+    return jnp.stack([total.sum(range(dy.ndim - 2)) for total in totals]).reshape(*window, -1)
+
+
+def strided_input_gradient(dy: Array, w: Array, input_shape: Shape, geometry: Geometry) -> Array:
+    """For a depthwise convolution with one filter for each channel."""
+    weights = w.reshape(-1, w.shape[-1])
+
+    def share(tap: np.ndarray, dy: Array) -> Array:
+        return jnp.where(tap >= 0, dy * weights[tap[..., 0].clip(0)], 0)
+
+    return spread(share, [dy], input_shape, w.shape[:-2], geometry)

@@ -7,9 +7,8 @@ from typing import Any
 
 import jax.numpy as jnp
 import numpy as np
-from jax import lax
 
-from jtf.ops.cpu.fusion import written_out
+from jtf.ops.cpu.spreading import spread
 from jtf.ops.cpu.taps import shifted
 from jtf.ops.cpu.tuning import tune
 from jtf.ops.declare import FLOAT, Array
@@ -50,32 +49,12 @@ def window_sum(x: Array, window: Shape, geometry: Geometry) -> Array:
     return reduce(jnp.add, shifted(x, window, geometry))
 
 
-def _spread(dy: Array, winners: Array, shape: Shape, window: Shape, geometry: Geometry) -> Array:
-    """Gives each window's gradient to its winning tap, or with None to all of its taps.
+def _to_winner(tap: np.ndarray, dy: Array, winner: Array) -> Array:
+    return jnp.where(winner == tap.astype(dy.dtype), dy, 0)
 
-    The input is seen in blocks the size of a stride. Each block lies under a few windows.
-    """
-    strides = np.array(geometry.strides)
-    reach = -(-np.array(window) // strides)
-    numbers = np.arange(math.prod(window), dtype=dy.dtype).reshape(window)
-    numbers = np.pad(numbers, [(0, n) for n in reach * strides - window], constant_values=-1)
-    batch, *counts, channels = dy.shape
-    blocks = counts + reach - 1
-    moves = Geometry((1,) * len(window), geometry.dilations, tuple((n - 1, n - 1) for n in reach))
-    by_block = (batch, *(size for count in blocks for size in (count, 1)), channels)
 
-    def under(values: Array) -> list[Array]:
-        return [each.reshape(by_block) for each in shifted(values, tuple(reach), moves)][::-1]
-
-    chosen, parts = None if winners is None else under(winners), []
-    for index, (steps, share) in enumerate(zip(np.ndindex(*reach), under(dy))):
-        taps = numbers[*map(slice, steps * strides, (np.array(steps) + 1) * strides)]
-        taps = taps.reshape(*(size for stride in strides for size in (1, stride)), 1)
-        parts.append(jnp.where(taps >= 0 if chosen is None else chosen[index] == taps, share, 0))
-    covered = written_out(reduce(jnp.add, parts)).reshape(batch, *(blocks * strides), channels)
-    lows = [0, *(low for low, _ in geometry.padding), 0]
-    edges = [(-low, size + low - used, 0) for low, size, used in zip(lows, shape, covered.shape)]
-    return lax.pad(covered, np.zeros((), dy.dtype), edges)
+def _to_all(tap: np.ndarray, dy: Array) -> Array:
+    return jnp.where(tap >= 0, dy, 0)
 
 
 def max_gradient(x: Array, dy: Array, window: Shape, geometry: Geometry) -> Array:
@@ -89,13 +68,13 @@ def max_gradient(x: Array, dy: Array, window: Shape, geometry: Geometry) -> Arra
             wins = (tap > best) | (first == number) if number in first else tap > best
             winners, tap = jnp.where(wins, number, winners), jnp.where(wins, tap, best)
         best = tap
-    return _spread(dy, jnp.broadcast_to(winners, dy.shape), x.shape, window, geometry)
+    return spread(_to_winner, [dy, jnp.broadcast_to(winners, dy.shape)], x.shape, window, geometry)
 
 
 def sum_gradient(dy: Array, input_shape: Shape, window: Shape, geometry: Geometry) -> Array:
     if math.prod(-(-np.array(window) // geometry.strides)) > _MOST_GRADIENT_TAPS:
         return PLAIN.sum_gradient(dy, input_shape, window, geometry)
-    return _spread(dy, None, input_shape, window, geometry)
+    return spread(_to_all, [dy], input_shape, window, geometry)
 
 
 TUNED = Pooler(window_max, window_sum, max_gradient, sum_gradient)

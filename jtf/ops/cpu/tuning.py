@@ -6,7 +6,7 @@ from typing import Any
 from jtf.core.kernels import DEFAULT
 from jtf.core.registry import kernel, kernels_of, op_names
 from jtf.ops.array import reordering  # noqa: F401  (these declare the ops)
-from jtf.ops.math import reductions  # noqa: F401
+from jtf.ops.math import ranking, reductions  # noqa: F401
 from jtf.ops.nn import convolution, fused, pooling  # noqa: F401
 from jtf.ops.random import basic  # noqa: F401
 

@@ -1,5 +1,7 @@
 """The largest elements of each row."""
 
+from collections.abc import Callable
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -51,7 +53,17 @@ def _smallest_positions(keys: np.ndarray, k: int) -> np.ndarray:
     return np.take_along_axis(positions, order, -1)
 
 
-def top_k(x: Array, k: int, largest: bool = True) -> tuple[Array, Array]:
+def largest_positions(keys: Array, k: int) -> Array:
+    return lax.top_k(keys, k)[1]
+
+
+Rank = Callable[[Array, int], Array]
+_PLAIN = {"rank": largest_positions}
+
+
+def top_k(
+    x: Array, k: int, largest: bool = True, rank: Rank = largest_positions
+) -> tuple[Array, Array]:
     """The extreme values of the last axis, in order, and their positions.
 
     Ties keep their order. NaN, whose place TensorFlow leaves undefined, ranks last.
@@ -65,24 +77,24 @@ def top_k(x: Array, k: int, largest: bool = True) -> tuple[Array, Array]:
         keys = xp.fmax(keys, -np.inf)
     if context().tracing:
         # XLA would rank 0 above -0.
-        _, positions = lax.top_k(lax.stop_gradient(xp.where(keys == 0, 0, keys)), k)
+        positions = rank(lax.stop_gradient(xp.where(keys == 0, 0, keys)), k)
         return jnp.take_along_axis(x, positions, -1, mode="promise_in_bounds"), positions
     found = _smallest_positions(_reversed_order(keys), k)
     return np.take_along_axis(x, found, -1), found.astype(np.int32)
 
 
-@op("TopK(input: T) -> values: T, indices: int32", runs=PORTABLE, T=REAL)
-def top_k_v1(x: Array, *, k: int, sorted: bool = True) -> tuple[Array, Array]:
+@op("TopK(input: T) -> values: T, indices: int32", runs=PORTABLE, fixed=_PLAIN, T=REAL)
+def top_k_v1(x: Array, *, rank: Rank, k: int, sorted: bool = True) -> tuple[Array, Array]:
     """Without `sorted` any order is right, and the sorted one is as cheap as any."""
-    return top_k(x, k)
+    return top_k(x, k, rank=rank)
 
 
 @op("TopKV2(input: T, k: static Tk) -> values: T, indices: index_type", runs=PORTABLE, T=REAL,
-    Tk=_SHORT_INDEX, index_type=_SHORT_INDEX)  # fmt: skip
+    fixed=_PLAIN, Tk=_SHORT_INDEX, index_type=_SHORT_INDEX)  # fmt: skip
 def top_k_v2(
-    x: Array, k: np.ndarray, *, index_type: DType, sorted: bool = True
+    x: Array, k: np.ndarray, *, rank: Rank, index_type: DType, sorted: bool = True
 ) -> tuple[Array, Array]:
-    values, positions = top_k(x, size_from(k, "k"))
+    values, positions = top_k(x, size_from(k, "k"), rank=rank)
     if x.shape[-1] > index_type.max:
         require(False, f"rows of {x.shape[-1]} are too long for {index_type.name} indices")
     return values, positions.astype(index_type.numpy)

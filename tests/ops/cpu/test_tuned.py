@@ -43,6 +43,7 @@ CONVOLUTIONS = {
     "depthwise, wider than a run": ((1, 1, 52, 2), (1, 19, 1, 2), geometry(1, (0, 0), groups=2)),
     "square groups, runs": ((1, 3, 40, 6), (3, 3, 3, 6), geometry(groups=2)),
     "depthwise volume": ((2, 4, 5, 9, 3), (2, 2, 3, 1, 3), geometry(2, groups=3, rank=3)),
+    "depthwise, gaps": ((2, 11, 12, 4), (2, 5, 1, 4), geometry(3, (1, 0), groups=4)),
     "odd channels": ((1, 30, 31, 3), (5, 5, 3, 24), geometry(2, (1, 2))),
     "dilated volume": ((2, 7, 6, 5, 3), (3, 1, 2, 3, 4), geometry(1, (2, 1), 2, rank=3)),
     "volume": ((1, 5, 6, 7, 5), (2, 3, 3, 5, 4), geometry(2, rank=3)),
@@ -159,6 +160,17 @@ def test_extremes_of_long_rows_with_ties_and_nan(axis):
     limit = np.finfo(x.dtype).max
     want = [np.fmax(x, -limit).argmax(axis), np.fmin(x, limit).argmin(axis)]
     assert_same([each.numpy() for each in got], want)
+
+
+@pytest.mark.parametrize("k", [3, 40, 90])
+@pytest.mark.parametrize("dtype", [np.float32, np.float16, np.int32, np.float64])
+def test_ranking_keeps_ties_in_order(dtype, k):
+    x = np.round(normal(2, 3, 90) * 3).astype(dtype)
+    limits = np.iinfo(dtype) if dtype is np.int32 else np.finfo(dtype)
+    x[..., 5], x[..., 50], x[..., 7], x[..., 8] = limits.min, limits.max, -0.0, 0.0
+    values, positions = tf.function(lambda x: tf.math.top_k(x, k))(x)
+    want = np.argsort(-x.astype(np.float64), kind="stable")[..., :k].astype(np.int32)
+    assert_same([values.numpy(), positions.numpy()], [np.take_along_axis(x, want, -1), want])
 
 
 @pytest.mark.parametrize("spoiler", [0, np.inf])
