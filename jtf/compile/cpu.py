@@ -126,7 +126,10 @@ def _on_any_thread(shared: Launch, code: Callable[[], bytes], inputs: Sequence[A
         if (client := getattr(_thread, "client", None)) is None:
             return shared(args, weights)
         if not hasattr(here, "launch"):
-            here.launch = client.launcher(client.loaded(code()), inputs)
+            here.launch = shared
+            # XLA cannot copy all code, such as some sorts.
+            with contextlib.suppress(jax.errors.JaxRuntimeError):
+                here.launch = client.launcher(client.loaded(code()), inputs)
         return here.launch(args, weights)
 
     return launch

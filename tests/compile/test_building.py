@@ -138,6 +138,14 @@ def test_a_compile_that_fails_on_its_thread_raises_in_the_caller(monkeypatch):
     assert double(tf.constant(3.0)).numpy() == 6
 
 
+@pytest.mark.parametrize("k", [3, 900])
+def test_tiles_run_on_every_thread_even_if_their_code_cannot_be_copied(k):
+    x = normal(512, 1000)
+    best = tf.function(lambda x: tf.math.top_k(x * 2, k).indices)
+    for _ in range(3):
+        assert_same(best(x).numpy(), np.argsort(-x, kind="stable")[:, :k].astype(np.int32))
+
+
 def test_a_thread_goes_on_serving_after_the_main_thread_has_ended():
     script = """
 import threading, numpy as np, jtf as tf
