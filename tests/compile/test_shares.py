@@ -123,6 +123,23 @@ def test_training_steps_match_eager_ones(normalises, rounds):
     assert_same(got, plain([[step(*batch) for _ in range(3)], [v.numpy() for v in variables]]))
 
 
+@pytest.mark.parametrize(
+    ("filter_shape", "stride"),
+    [((3, 3, 32, 32), 1), ((3, 3, 1, 32), 2), ((3, 3, 4, 32), 1), ((1, 1, 32, 32), 2)],
+)
+def test_tuned_convolutions_never_need_the_whole_batch(filter_shape, stride, rounds):
+    @tf.function
+    def gradient(x, w):
+        with tf.GradientTape() as tape:
+            tape.watch(w)
+            for _ in range(2):
+                x = tf.nn.avg_pool2d(tf.nn.conv2d(x, w, stride, "SAME"), 3, 1, "SAME")
+        return tape.gradient(x, w)
+
+    gradient(normal(6, 16, 16, 32), normal(*filter_shape))
+    assert rounds == [1]
+
+
 def test_a_check_that_fails_in_one_slice_leaves_the_variables_alone(rounds):
     step, variables, starts = trainer(False)
     with pytest.raises(tf.errors.InvalidArgumentError, match="7"):

@@ -55,16 +55,20 @@ def pays(x: Array, w: Array, geometry: Geometry) -> bool:
     )
 
 
-def _combined(matrix: np.ndarray, terms: Sequence[Array], axis: int) -> Array:
+def _columns(matrix: np.ndarray) -> list[np.ndarray]:
+    return list(matrix.T.astype(np.float32))
+
+
+def _combined(columns: Sequence[Array], terms: Sequence[Array], axis: int) -> Array:
     """A row's sum of the terms at each place along a new axis.
 
     One formula for all the rows, zeros included, runs as fast as one for each and compiles faster.
     """
-    shape = (*terms[0].shape[:axis], len(matrix), *terms[0].shape[axis:])
+    shape = (*terms[0].shape[:axis], len(columns[0]), *terms[0].shape[axis:])
     others = [i for i in range(len(shape)) if i != axis]
     products = (
         lax.mul(lax.broadcast_in_dim(x, shape, others), lax.broadcast_in_dim(c, shape, [axis]))
-        for x, c in zip(terms, matrix.T.astype(np.float32))
+        for x, c in zip(terms, columns)
     )
     return reduce(lax.add, products)
 
@@ -75,19 +79,19 @@ def _windows(x: Array, axis: int, m: int) -> list[Array]:
     return [lax.slice_in_dim(x, i, i + reach, m, axis) for i in range(m + 2)]
 
 
-# Networks repeat their shapes, and `jit` lets each be traced and lowered once.
-@partial(jax.jit, static_argnums=(1, 2))
-def _into_tiles(x: Array, m: int, edges: tuple[tuple[int, int], ...]) -> Array:
+# Networks repeat their shapes, and `jit` lets each be traced and lowered once. The coefficients are
+# arguments, because a call with constants of its own cannot be cut into slices.
+@partial(jax.jit, static_argnums=2)
+def _into_tiles(x: Array, of_input: Sequence[Array], edges: tuple[tuple[int, int], ...]) -> Array:
     """Each stage is written out, since the next one reads it several times."""
-    of_input, _, _ = _transforms(m)
+    m = len(of_input) - 2
     x = written_out(jnp.pad(x, edges))
     x = written_out(_combined(of_input, _windows(x, 1, m), 2))
     return written_out(_combined(of_input, _windows(jnp.moveaxis(x, 2, 0), 3, m), 0))
 
 
-@partial(jax.jit, static_argnums=1)
-def _from_tiles(y: Array, m: int) -> Array:
-    _, _, of_output = _transforms(m)
+@jax.jit
+def _from_tiles(y: Array, of_output: Sequence[Array]) -> Array:
     y = written_out(_combined(of_output, list(y), 4))
     return _combined(of_output, list(y), 2)
 
@@ -95,16 +99,16 @@ def _from_tiles(y: Array, m: int) -> Array:
 def convolve(x: Array, w: Array, geometry: Geometry) -> Array:
     m = _tile_size(x, geometry)
     assert m
-    _, of_filter, _ = _transforms(m)
+    of_input, of_filter, of_output = _transforms(m)
     (height, width), n = geometry.output_sizes(x.shape[1:-1], (3, 3)), m + 2
     rows, columns = -(-height // m), -(-width // m)
     (top, bottom), (left, right) = geometry.padding
     edges = (0, 0), (top, bottom + rows * m - height), (left, right + columns * m - width), (0, 0)
-    x = _into_tiles(x, m, edges)
+    x = _into_tiles(x, _columns(of_input), edges)
     both = np.einsum("ai,bj->baij", of_filter, of_filter).reshape(n * n, 9).astype(np.float32)
     filters = (both @ w.reshape(9, -1)).reshape(n * n, *w.shape[2:])
     products = x.reshape(n * n, -1, x.shape[-1]) @ filters
     # An infinity or NaN spreads over its whole tile, so any one of the products shows it.
     context().speculate(jnp.isfinite(products[n + 1].sum()))
-    y = _from_tiles(products.reshape(n, n, -1, rows, columns, w.shape[-1]), m)
+    y = _from_tiles(products.reshape(n, n, -1, rows, columns, w.shape[-1]), _columns(of_output))
     return y.reshape(-1, rows * m, columns * m, w.shape[-1])[:, :height, :width]
