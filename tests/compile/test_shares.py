@@ -127,7 +127,10 @@ def test_training_steps_match_eager_ones(normalises, rounds):
     ("filter_shape", "stride"),
     [((3, 3, 32, 32), 1), ((3, 3, 1, 32), 2), ((3, 3, 4, 32), 1), ((1, 1, 32, 32), 2)],
 )
-def test_tuned_convolutions_never_need_the_whole_batch(filter_shape, stride, rounds):
+def test_tuned_convolutions_never_need_the_whole_batch(filter_shape, stride, rounds, monkeypatch):
+    monkeypatch.setattr(shares, "_LAUNCH_MICROSECONDS", 0)
+    monkeypatch.setattr(shares, "_MOST_WHOLE", 0.2)
+
     @tf.function
     def gradient(x, w):
         with tf.GradientTape() as tape:
@@ -136,7 +139,7 @@ def test_tuned_convolutions_never_need_the_whole_batch(filter_shape, stride, rou
                 x = tf.nn.avg_pool2d(tf.nn.conv2d(x, w, stride, "SAME"), 3, 1, "SAME")
         return tape.gradient(x, w)
 
-    gradient(normal(6, 16, 16, 32), normal(*filter_shape))
+    gradient(normal(6, 32, 32, 32), normal(*filter_shape))
     assert rounds == [1]
 
 
