@@ -9,6 +9,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 from jax import lax
 from jax.extend.core import JaxprEqn, Var
 
@@ -17,7 +18,7 @@ from jtf.compile.hoisting import size, variables
 
 _FEWEST_ELEMENTS = 4096
 _FEWEST_REPEATS = 32
-_VIEWS = frozenset({"reshape", "squeeze", "stop_gradient"})
+_VIEWS = frozenset({"reshape", "squeeze", "stop_gradient", "broadcast_in_dim", "slice"})
 _MOVES = frozenset({"slice", "pad", "broadcast_in_dim", "transpose", "concatenate", "rev"})
 _MEMORY = object()
 """Stands for the readers that XLA does not fuse with."""
@@ -31,10 +32,11 @@ def with_barriers(equations: Sequence[JaxprEqn], outputs: Sequence[Any]) -> list
     result = []
     for equation in reversed(equations):
         name, computes, ends = equation.primitive.name, is_arithmetic(equation), {_MEMORY}
-        is_broadcast = name == "broadcast_in_dim"
-        adds_axes = is_broadcast and size(equation.invars[0]) == size(equation.outvars[0])
-        if name in _VIEWS or adds_axes:
+        if _is_view(equation):
             ends = readers[equation.outvars[0]]
+        elif name.startswith("reduce_"):
+            # XLA runs it as one step with all that leads to it, unless a barrier parts them.
+            ends = set()
         elif computes or name in _MOVES:
             (var,) = equation.outvars
             ends = {var if end is _MEMORY else end for end in readers[var]}
@@ -46,10 +48,17 @@ def with_barriers(equations: Sequence[JaxprEqn], outputs: Sequence[Any]) -> list
                 equation, ends = equation.replace(outvars=made), {var}
         for var in variables(equation.invars):
             readers[var] |= ends
-            if (computes or is_broadcast) and _is_repeated_row(var, equation):
+            if (computes or name == "broadcast_in_dim") and _is_repeated_row(var, equation):
                 readers[var].add(_EVERY_ROW)
         result.append(equation)
     return result[::-1]
+
+
+def _is_view(equation: Any) -> bool:
+    name, operands = equation.primitive.name, equation.invars
+    if name == "pad":
+        return not np.any(equation.params["padding_config"])
+    return name in _VIEWS and size(operands[0]) == size(equation.outvars[0])
 
 
 def _is_repeated_row(var: Any, reader: Any) -> bool:
@@ -57,5 +66,5 @@ def _is_repeated_row(var: Any, reader: Any) -> bool:
     if not var.aval.shape or result.size < max(_FEWEST_ELEMENTS, _FEWEST_REPEATS * size(var)):
         return False
     last = result.ndim - 1
-    axes = reader.params.get("broadcast_dimensions", [last])
+    axes = reader.params.get("broadcast_dimensions", range(var.aval.ndim))
     return axes[-1] == last and var.aval.shape[-1] > 1
