@@ -7,12 +7,12 @@ import os
 import sys
 import time
 from pathlib import Path
-from unittest import mock
 
 import jax
 import numpy as np
 
 import jtf as tf
+from jtf.compile.clients import COMPILE_EVENT
 
 
 def first_call_seconds(nodes):
@@ -33,11 +33,11 @@ def first_call_seconds(nodes):
 def compiles_while_serving(folder):
     model = tf.load(folder).signatures["serving_default"]
     row = dict(np.load(folder / "small.npz"))
-    real = jax.stages.Lowered.compile
-    with mock.patch.object(jax.stages.Lowered, "compile", autospec=True, side_effect=real) as spy:
-        for rows in range(1, 65):
-            model(**{name: np.repeat(x, rows, 0) for name, x in row.items()})
-    return spy.call_count
+    events = []
+    jax.monitoring.register_event_duration_secs_listener(lambda name, *_, **__: events.append(name))
+    for rows in range(1, 65):
+        model(**{name: np.repeat(x, rows, 0) for name, x in row.items()})
+    return events.count(COMPILE_EVENT)
 
 
 if __name__ == "__main__":

@@ -4,6 +4,7 @@ import jax
 import pytest
 
 from jtf.api.random import seeds
+from jtf.compile.clients import Client
 from tests.recording import Recording
 
 # Tests must compile for themselves, and leave the user's cache alone.
@@ -34,6 +35,8 @@ def compiles(monkeypatch):
     """A list that grows by one whenever XLA compiles a cluster."""
     seen, compile_ = [], jax.stages.Lowered.compile
     monkeypatch.setattr(jax.stages.Lowered, "compile", lambda *a: seen.append(a) or compile_(*a))
+    switched = Client.compiled
+    monkeypatch.setattr(Client, "compiled", lambda *a: seen.append(a) or switched(*a))
     return seen
 
 

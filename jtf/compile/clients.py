@@ -5,18 +5,24 @@ only a global setting changes that. These run code in the caller's thread.
 """
 
 import os
-from collections.abc import Sequence
+import time
+from collections.abc import Mapping, Sequence
 from typing import Any, cast
 
 import jax
 import numpy as np
-from jaxlib.xla_client import batched_device_put, make_cpu_client
+from jax.extend.backend import get_compile_options
+from jaxlib.xla_client import CompileOptions, DeviceList, batched_device_put, make_cpu_client
 
 from jtf.compile.backends import Launch, with_wide_types
 from jtf.compile.heap import Reserve, reuse_small_blocks
 from jtf.core.memory import aligned_empty
 from jtf.core.resources import STATE_LOCK
+from jtf.formats.wire import varint
 
+COMPILE_EVENT = "/jax/core/compile/backend_compile_duration"
+_SWITCH_FIELDS = 3, 3, 500, 1
+"""In XLA's `CompileOptionsProto`: build options, debug options, extra options, and a key."""
 _POOL_SIZE = "PJRT_NPROC"
 _LARGEST_INBOX = 1 << 14
 """In bytes. Copying this much takes less time than wrapping an array for XLA."""
@@ -38,6 +44,17 @@ class Client:
     def wrapped(self, value: Any, aval: Any) -> Any:
         arrays = [np.asarray(value)]
         return batched_device_put(aval, self.sharding, arrays, self._devices, enable_x64=True)
+
+    def compiled(self, module: Any, options: Mapping[str, Any], switch: str) -> Any:
+        """With a switch of the CPU back end on. JAX can set those only for the whole process."""
+        field, start = switch.encode(), time.perf_counter()
+        for number in reversed(_SWITCH_FIELDS):
+            field = varint(number << 3 | 2) + varint(len(field)) + field
+        usual = get_compile_options(1, 1, env_options_overrides=dict(options))
+        merged = CompileOptions.ParseFromString(usual.SerializeAsString() + field)
+        executable = self._client.compile_and_load(module, DeviceList(tuple(self._devices)), merged)
+        jax.monitoring.record_event_duration_secs(COMPILE_EVENT, time.perf_counter() - start)
+        return executable
 
     def serialized(self, executable: Any) -> bytes:
         return self._client.serialize_executable(executable)

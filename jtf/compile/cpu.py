@@ -11,7 +11,7 @@ from typing import Any
 import jax
 import numpy as np
 
-from jtf.compile import disk_cache
+from jtf.compile import disk_cache, unrolling
 from jtf.compile.at_once import on_host
 from jtf.compile.backends import Backend, Launch, accepting
 from jtf.compile.clients import Client
@@ -78,15 +78,17 @@ class CpuBackend(Backend):
         inputs = [var.aval for var in part.inputs[len(constants) :]]
         lowered = cache(partial(self._lowered, partial(part, *constants), inputs))
         program = description(part.jaxpr, constants) or lowered().as_text()
-        entry = disk_cache.Entry(program, self._options)
+        switch = unrolling.OFF if unrolling.hurts(jaxpr.eqns) else None
+        entry = disk_cache.Entry(program, self._options | {"switch": switch})
         if not (stored := entry.read()):
             lowered()
-        return partial(self._finish, lowered, program, entry, stored, inputs)
+        return partial(self._finish, lowered, program, switch, entry, stored, inputs)
 
     def _finish(
         self,
         lowered: Callable[[], jax.stages.Lowered],
         program: str,
+        switch: str | None,
         entry: disk_cache.Entry,
         stored: bytes | None,
         inputs: Sequence[Any],
@@ -95,11 +97,13 @@ class CpuBackend(Backend):
             with contextlib.suppress(jax.errors.JaxRuntimeError):
                 return self._launcher(self._client.loaded(stored), lambda: stored, inputs)
         start = time.perf_counter()
-        compiled = _compiled(lowered(), self._options)
         if _needs_jax(lowered(), program, len(inputs)):
-            run = accepting(inputs, compiled)
+            run = accepting(inputs, _compiled(lowered(), self._options))
             return lambda args, weights: [*map(np.asarray, run(*on_host(args), *weights))]
-        executable = compiled.runtime_executable()
+        if switch:
+            executable = self._client.compiled(lowered().compiler_ir(), self._options, switch)
+        else:
+            executable = _compiled(lowered(), self._options).runtime_executable()
         code = cache(partial(self._client.serialized, executable))
         if time.perf_counter() - start > _SHORTEST_COMPILE_KEPT:
             entry.write(code)

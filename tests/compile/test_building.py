@@ -9,7 +9,7 @@ import pytest
 from jax import lax
 
 import jtf as tf
-from jtf.compile import barriers, cpu, serialising
+from jtf.compile import barriers, cpu, serialising, unrolling
 from jtf.compile.broadcasts import with_late_broadcasts
 from jtf.compile.hoisting import Part, needed
 from jtf.compile.reshaping import for_cpu
@@ -124,6 +124,14 @@ def test_products_that_could_run_at_once_get_calls_of_their_own(network, calls, 
     assert [e.primitive.name for e in part.jaxpr.eqns].count("jit") == calls
     launch = cpu.CpuBackend(cpu.Cores.ALL).lower(part, [])()
     assert_same(launch([x, w], []), [np.asarray(y) for y in jax.tree.leaves(network(x, w))])
+
+
+@pytest.mark.parametrize(("channels", "is_off"), [(3, False), (16, True), (48, True), (128, False)])
+def test_unrolling_is_off_only_for_a_few_vectors_of_channels(channels, is_off, compiles):
+    x, bias = normal(4096 * 12 // channels * 4, channels), normal(channels)
+    layer = tf.function(lambda x, bias: tf.nn.relu(x + bias))
+    assert_same(layer(x, bias).numpy(), np.maximum(x + bias, 0))
+    assert [each[-1] == unrolling.OFF for each in compiles] == [is_off]
 
 
 def test_a_compile_that_fails_on_its_thread_raises_in_the_caller(monkeypatch):

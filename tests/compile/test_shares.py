@@ -139,7 +139,7 @@ def test_tuned_convolutions_never_need_the_whole_batch(filter_shape, stride, rou
                 x = tf.nn.avg_pool2d(tf.nn.conv2d(x, w, stride, "SAME"), 3, 1, "SAME")
         return tape.gradient(x, w, x)
 
-    gradient(normal(6, 32, 32, 32), normal(*filter_shape))
+    gradient(normal(6, 40, 16, 32), normal(*filter_shape))
     assert rounds == [1]
 
 
