@@ -25,7 +25,7 @@ def _values(equations: Sequence[Any]) -> Iterator[tuple[Any, bool]]:
     for equation in equations:
         if inner := list(jaxprs_in_params(equation.params)):
             yield from (each for jaxpr in inner for each in _values(jaxpr.eqns))
-        elif equation.primitive.name.startswith(("reduce", "arg", "cum", "scatter")):
+        elif equation.primitive.name.startswith(("reduce", "arg", "cum")):
             yield equation.invars[0].aval, False
         elif equation.outvars:
             yield equation.outvars[0].aval, is_arithmetic(equation)
